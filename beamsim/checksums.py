@@ -1,5 +1,6 @@
-"""CRC-32, as in zlib and PNG, from the library that computes it with vector instructions."""
+"""Checksums of bytes, and short digests of values."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from imagecodecs import deflate_crc32
 
 
 def crc32(data: Any, so_far: int = 0) -> int:
+    """As in zlib and PNG, from the library that computes it with vector instructions."""
     return deflate_crc32(data, so_far) if len(data) else so_far
 
 
@@ -16,3 +18,8 @@ def file_crc32(path: Path) -> int:
         while length := file.readinto(buffer):
             checksum = crc32(buffer[:length], checksum)
     return checksum
+
+
+def digest(*values: object) -> str:
+    """16 hexadecimal digits that change with any of the values."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]

@@ -6,6 +6,7 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 
 from .errors import BeamsimError
@@ -23,13 +24,20 @@ def as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[Path]:
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
+    with opened(path, limit) as file:
+        return file.readall()
+
+
+@contextmanager
+def opened(path: PathLike, limit: int) -> Iterator[FileIO]:
+    """A user's file of at most `limit` bytes, to read."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (building a Path costs as much as the read)
+        with FileIO(path) as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise BeamsimError(
                     f"{path}: larger than the limit of {limit >> 20} MiB. Check that it is the right file."
                 )
-            return file.readall()
+            yield file
     except OSError as error:
         raise BeamsimError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
 
@@ -37,15 +45,25 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path` to write to; it becomes `path` if the block succeeds."""
-    path = Path(path)
+    with partial_beside(Path(path)) as partial:
+        yield partial
+        publish(partial, path)
+
+
+@contextmanager
+def partial_beside(path: Path) -> Iterator[Path]:
+    """A hidden path to write to, which is removed afterwards unless it was published."""
     partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())  # Else a power cut could leave the name without the bytes.
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def publish(partial: Path, path: PathLike) -> None:
+    with FileIO(partial, "r+") as file:
+        os.fsync(file.fileno())  # Else a power cut could leave the name without the bytes.
+    partial.replace(path)
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """How every kernel is compiled: cached on disk, without the GIL, and free to vectorise."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -16,12 +19,21 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _QuickCache(FunctionCache):
+    """Loads a compiled kernel without first importing the compiler, which takes a third of a cold start."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A compiled function that Python calls."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the install nor the home folder is writable.
-        return numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the install nor the home folder is writable.
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:

@@ -27,7 +27,7 @@ def run_on_cluster(
         ) from error
     with client:
         frames = {
-            client.submit(_Job(task, folder.absolute()), key=f"shard-{task.file}-{client.id}"): len(
+            client.submit(_Job(task, folder.absolute()), key=f"shard-{task.file()}-{client.id}"): len(
                 task.frames
             )
             for task in tasks

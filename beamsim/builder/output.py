@@ -53,19 +53,16 @@ class Output:
 
     def finished(self, task: Task) -> Entry | None:
         """The task's shard, if an earlier run wrote it from the same files and found none of them damaged."""
-        path, entry = self.folder / task.file, self._listed.get(task.key)
+        path, entry = self.folder / task.file(), self._listed.get(task.key)
         if not path.is_file():
             return None
-        if not entry or entry.fingerprint != task.fingerprint or not entry.file:
+        if not entry or entry.fingerprint != task.fingerprint or entry.file != path.name:
             try:
                 entry = Entry.from_json(json.loads(read_dataset(path, "header")[0])["entry"])
             except BeamsimError:
                 return None
             entry.size, entry.crc32 = path.stat().st_size, file_crc32(path)
-        sound = entry.size == path.stat().st_size and all(
-            problem.kind != "damaged" for problem in entry.problems
-        )
-        return entry if sound else None
+        return entry if entry.size == path.stat().st_size and not entry.damage else None
 
     def replaces(self, entry: Entry) -> bool:
         return entry.key in self._listed and self._listed[entry.key].fingerprint != entry.fingerprint

@@ -9,7 +9,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from ..channels.lasers import HDL64E, LaserTable
-from ..cores import Progress, allowed_cores
+from ..cores import Progress, worker_count
 from ..errors import BeamsimError
 from ..files import PathLike, as_paths
 from ..geometry.pixels import Size
@@ -82,8 +82,7 @@ def build(
         [read_split(path) for path in as_paths(split)],
     )
     settings = build_settings(variants, method, image_size, images, options)
-    if workers is not None and workers < 1:
-        raise BeamsimError(f"workers must be at least 1, not {workers}.")
+    workers = worker_count(workers)
     folders = source_folders(sources) if sources or not demo else []
     if demo:
         with claimed(folder, for_sensors(settings, [HDL64E])[0], overwrite) as output:
@@ -108,7 +107,7 @@ def build(
         if scheduler:
             written = run_on_cluster(left, folder, scheduler, advance)
         else:
-            written = run_locally(left, folder, workers or allowed_cores(), advance)
+            written = run_locally(left, folder, workers, advance)
         entries = sorted([*finished.values(), *written], key=lambda entry: entry.key)
         paths = [str(source.absolute()) for source in folders]
         definitions = variant_definitions(

@@ -1,16 +1,16 @@
 """Cutting frames into shards. The cut depends on frame ids alone, so a new drive disturbs no old shard."""
 
-import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
 
+from ..checksums import digest
 from ..files import stamp
 from ..identity import frame_id
 from ..shards.format import FORMAT_VERSION
-from ..shards.manifest import Settings
+from ..shards.manifest import Problem, Settings
 from ..sources.layout import FrameFiles
 
 FRAMES_PER_SHARD = 128
@@ -26,22 +26,18 @@ class Task:
     frames: list[FrameFiles]
     settings: Settings
 
-    @property
-    def file(self) -> str:
+    def file(self, damage: Sequence[Problem] = ()) -> str:
+        """A shard with damaged frames is tried again, so its name tells which: a retry must not replace it."""
         readable, _, first = self.key.rpartition("/")
-        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', readable)[-120:]}-{first}-{self.fingerprint}.h5"
+        ending = digest(self.fingerprint, damage) if damage else self.fingerprint
+        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', readable)[-120:]}-{first}-{ending}.h5"
 
 
 def plan(frames: Iterable[FrameFiles], settings: Settings, obstacles: dict[str, str]) -> list[Task]:
     """`obstacles` says, by laser table, why frames can't be built."""
     tasks = []
     for key, group in groupby(frames, _shard_key):
-        used = [
-            replace(
-                frame, files=_used_files(frame), obstacle=frame.obstacle or obstacles.get(frame.lasers.key)
-            )
-            for frame in group
-        ]
+        used = [_as_used(frame, obstacles.get(frame.lasers.key)) for frame in group]
         tasks.append(Task(key, _fingerprint(key, used, settings), used, settings))
     return sorted(tasks, key=lambda task: task.key)
 
@@ -62,9 +58,13 @@ def _shard_key(frame: FrameFiles) -> str:
     )
 
 
-def _used_files(frame: FrameFiles) -> dict[str, str]:
+def _as_used(frame: FrameFiles, obstacle: str | None) -> FrameFiles:
+    """The frame without the files that a build doesn't read, and with its sensor's obstacle."""
     unused = {"labels", "scan", "oxts_nearby"} if "depth" in frame.files else {"labels"}
-    return {part: path for part, path in frame.files.items() if part not in unused}
+    if not obstacle and unused.isdisjoint(frame.files):
+        return frame
+    files = {part: path for part, path in frame.files.items() if part not in unused}
+    return replace(frame, files=files, obstacle=frame.obstacle or obstacle)
 
 
 def _fingerprint(key: str, frames: list[FrameFiles], settings: Settings) -> str:
@@ -74,6 +74,4 @@ def _fingerprint(key: str, frames: list[FrameFiles], settings: Settings) -> str:
         (frame.number, frame.subset, sorted((part, stamp_once(path)) for part, path in frame.files.items()))
         for frame in frames
     ]
-    return hashlib.sha256(
-        repr((FORMAT_VERSION, key, settings, frames[0].lasers.key, listing)).encode()
-    ).hexdigest()[:16]
+    return digest(FORMAT_VERSION, key, settings, frames[0].lasers.key, listing)

@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..checksums import file_crc32
+from ..cores import keep_freed_memory
 from ..errors import BeamsimError
-from ..files import atomic_path
+from ..files import partial_beside, publish
 from ..shards.hdf5 import ShardWriter
 from ..shards.manifest import Entry, Problem, merged
 from ..sources.layout import FrameFiles
@@ -19,24 +20,19 @@ from .plan import Task, part_sets
 NO_RETURNS = "no scan or sparse depth map"
 
 
-class _NoFramesError(Exception):
-    """Abandons the file of a shard whose every frame was skipped."""
-
-
 def write_shard(task: Task, folder: Path, on_frame: Callable[[], object] = lambda: None) -> Entry:
     """Write the task's good frames, and list the others. The file appears whole or not at all."""
+    keep_freed_memory()
     entry, lasers = Entry(task.key, task.fingerprint), task.frames[0].lasers
-    with (
-        suppress(_NoFramesError),
-        atomic_path(folder / task.file) as partial,
-        closing(ShardWriter(partial)) as writer,
-    ):
+    with partial_beside(folder / task.file()) as partial, closing(ShardWriter(partial)) as writer:
         _write_frames(task, writer, entry, on_frame)
-        if not entry.frames:
-            raise _NoFramesError
-        entry.file, entry.lasers = task.file, lasers.key
-        writer.finish({"settings": asdict(task.settings), "lasers": asdict(lasers), "entry": asdict(entry)})
-        entry.size, entry.crc32 = partial.stat().st_size, file_crc32(partial)
+        if entry.frames:
+            entry.file, entry.lasers = task.file(entry.damage), lasers.key
+            writer.finish(
+                {"settings": asdict(task.settings), "lasers": asdict(lasers), "entry": asdict(entry)}
+            )
+            entry.size, entry.crc32 = partial.stat().st_size, file_crc32(partial)
+            publish(partial, folder / entry.file)
     return entry
 
 

@@ -27,7 +27,8 @@ def checked_rings(rings: Any, count: int) -> NDArray[np.int16]:
 
 def is_return(scan: Scan) -> Any:
     """Drivers store a firing that hit nothing as NaN or as the origin."""
-    return np.isfinite(scan[:, :3]).all(axis=1) & ((scan[:, 0] != 0) | (scan[:, 1] != 0))
+    x, y, z = scan.T[:3]
+    return np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0))
 
 
 def ring_channels(scan: Scan, rings: NDArray[np.int16], lasers: LaserTable) -> NDArray[np.int16]:
@@ -36,9 +37,9 @@ def ring_channels(scan: Scan, rings: NDArray[np.int16], lasers: LaserTable) -> N
     if not real.any():
         return np.full(len(scan), -1, np.int16)
     # A vehicle's own roof and walls a step away say little about a laser's angle, so far points count more.
-    points, total = points_from_scan(scan[real]), len(lasers)
+    points, total = points_from_scan(scan.compress(real, axis=0)), len(lasers)
     pairs = rings[real].astype(np.intp) * total + nearest_cones(points, lasers.cones)
-    weights = np.minimum(np.hypot(points[0], points[1]), 5.0) ** 2
+    weights = np.minimum(points[0] ** 2 + points[1] ** 2, 5.0**2)
     votes = np.bincount(pairs, weights, (int(rings.max()) + 1) * total).reshape(-1, total)
     channels = votes.argmax(axis=1).astype(np.int16)
     seen = channels[votes.any(axis=1)]
@@ -47,7 +48,7 @@ def ring_channels(scan: Scan, rings: NDArray[np.int16], lasers: LaserTable) -> N
             f"Its rings don't match the {total} lasers of '{lasers.name}'. Make this sensor's table with "
             "`beamsim calibrate`, from scans in the LiDAR's own frame, and pass it as --lasers."
         )
-    return np.where(real, channels[rings], np.int16(-1))
+    return np.where(real, channels.take(rings), np.int16(-1))
 
 
 def fit_lasers(scan: Scan, rings: NDArray[Any], name: str, exact: bool = False) -> LaserTable:

@@ -2,14 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..channels.rigs import KITTI_RIGS
-from ..cores import allowed_cores
+from ..cores import in_order, worker_count
 from ..errors import BeamsimError
 from ..files import PathLike
 from ..geometry.camera import Matrix, project
@@ -54,8 +53,8 @@ def write_demo(
             for sensor in ("oxts", "velodyne_points", *cameras):
                 _file(raw / sensor / "timestamps.txt").write_text(times.replace("T", " "))
             jobs += [(street, raw, maps, number, cameras, (seed, index, number)) for number in range(frames)]
-        with ThreadPoolExecutor(min(allowed_cores(), 8)) as pool:
-            list(pool.map(lambda job: _write_frame(*job), jobs))
+        with in_order(lambda job: _write_frame(*job), jobs, min(worker_count(), 8)) as written:
+            list(written)
         root.replace(folder)
     return folder
 

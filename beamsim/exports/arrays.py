@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cores import in_order
 from ..files import PARTIAL_NAME, atomic_path, exclusive
 from ..geometry.pixels import Size
 from ..shards.frame import Frame
@@ -19,7 +20,7 @@ from ..shards.reader import Shards
 from ..variants import Variant
 from .depth_tree import deflated
 from .record import is_done
-from .threads import Run, in_order
+from .threads import Run
 from .trees import Outcome
 
 SUFFIXES = (".h5", ".hdf5")
@@ -51,6 +52,7 @@ def write_arrays(
                         for name, chunk in chunks.items():
                             arrays[name].id.write_direct_chunk((index, 0, 0, 0)[: arrays[name].ndim], chunk)
                         output.check()
+                        output.write_behind()
                         if run.progress:
                             run.progress(index + 1, len(shards))
             output.check()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.lasers import LaserTable
-from ..cores import Progress, allowed_cores
+from ..cores import Progress, worker_count
 from ..errors import BeamsimError
 from ..files import PathLike, as_paths, stamp
 from ..identity import SYNTHETIC
@@ -76,9 +76,7 @@ def export(
     format = _chosen_format(format, given, out, ring or lasers is not None)
     if method:
         check_method(method)
-    if workers is not None and workers < 1:
-        raise BeamsimError(f"workers must be at least 1, not {workers}.")
-    run = Run(workers or allowed_cores(), overwrite, progress)
+    run = Run(worker_count(workers), overwrite, progress)
     record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "format": format,

@@ -1,11 +1,11 @@
 """What an export says about itself, so that it is never mistaken for other data or replaced by accident."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..channels.lasers import LaserTable
+from ..checksums import digest
 from ..errors import WAYS_OUT, BeamsimError
 from ..variants import Variant
 
@@ -19,7 +19,7 @@ def variant_record(variant: Variant, method: str, sensors: Iterable[LaserTable])
 
 
 def fingerprint(*values: object) -> str:
-    return hashlib.sha256(repr((FORMAT_VERSION, values)).encode()).hexdigest()[:16]
+    return digest(FORMAT_VERSION, values)
 
 
 def is_done(path: Path, earlier: dict[str, Any] | None, wanted: dict[str, Any], overwrite: bool) -> bool:

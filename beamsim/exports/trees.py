@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..cores import Progress
+from ..cores import Progress, in_order
 from ..errors import BeamsimError
 from ..files import PARTIAL_NAME, atomic_path, exclusive, read_bytes
 from ..identity import EXPORT_RECORD
 from ..variants import Variant
 from .record import fingerprint, is_done
-from .threads import Cores, Run, in_order
+from .threads import Cores, Run
 
 _SCRATCH = re.compile(r"\.(unfinished|replaced)-[0-9a-f]{16}-(?P<label>.+)")
 

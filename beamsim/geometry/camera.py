@@ -99,10 +99,24 @@ def project(
     Pixels are rounded to nearest and depths to 16 bits, as in KITTI's own maps. Hidden returns are kept.
     """
     rows, columns, metres = _project(points, intrinsics @ lidar_to_camera[:3], *size, float(units_per_metre))
-    seen = np.flatnonzero(metres > 0)
-    # By pixel, then by place in the scan: sorting one combined key is quicker than a stable argsort.
-    seen = np.sort((rows[seen].astype(np.int64) * size[0] + columns[seen]) << 32 | seen) & 0xFFFFFFFF
-    return Pixels(rows[seen], columns[seen], metres[seen]), seen
+    seen = _sorted_by(rows, size[1], _sorted_by(columns, size[0], np.flatnonzero(metres > 0)))
+    return Pixels(rows.take(seen), columns.take(seen), metres.take(seen)), seen
+
+
+@kernel
+def _sorted_by(keys: NDArray[np.uint16], limit: int, indices: NDArray[np.intp]) -> NDArray[np.intp]:
+    """`indices` in the order of their keys, all below `limit`, by a stable counting sort."""
+    places = np.zeros(limit + 1, np.uint32)
+    for index in indices:
+        places[np.uint32(keys[np.uint64(index)] + 1)] += 1
+    for key in range(limit):
+        places[key + 1] += places[key]
+    ordered = np.empty(len(indices), np.intp)
+    for index in indices:
+        key = keys[np.uint64(index)]
+        ordered[places[key]] = index
+        places[key] += 1
+    return ordered
 
 
 @kernel

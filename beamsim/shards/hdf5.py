@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,14 @@ from ..checksums import crc32
 from ..errors import BeamsimError
 from .format import FORMAT_VERSION, FRAME_TYPE, PARTS, check_version, damaged_shard
 
+_WRITE_BEHIND = 4 << 20
+
 
 class PatientFile(io.FileIO):
     """Keeps a write error for later: HDF5 can crash when one reaches it while it closes a file."""
 
     error: OSError | None = None
+    _on_its_way = 0
 
     def write(self, data: Any) -> int:
         rest = memoryview(data)
@@ -38,6 +43,13 @@ class PatientFile(io.FileIO):
     def check(self) -> None:
         if self.error:
             raise self.error
+
+    def write_behind(self) -> None:
+        """Set the disk going on what is new, so that the closing flush has little to wait for."""
+        new = os.fstat(self.fileno()).st_size - self._on_its_way
+        if sys.platform == "linux" and new >= _WRITE_BEHIND:
+            os.posix_fadvise(self.fileno(), self._on_its_way, new, os.POSIX_FADV_DONTNEED)
+            self._on_its_way += new
 
 
 class ShardWriter:
@@ -72,6 +84,7 @@ class ShardWriter:
             )
         self._rows.append(row)
         self._output.check()
+        self._output.write_behind()
 
     def finish(self, header: dict[str, Any]) -> None:
         tables = {

@@ -71,6 +71,10 @@ class Entry:
     def frames(self) -> int:
         return self.counts.get("frames", 0)
 
+    @property
+    def damage(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.kind == "damaged"]
+
 
 @dataclass
 class Manifest:

@@ -1,9 +1,7 @@
 """Checking shards against their checksums, and decoding everything in them."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from ..checksums import file_crc32
-from ..cores import Progress, allowed_cores
+from ..cores import Progress, in_order, worker_count
 from ..errors import BeamsimError
 from ..files import PathLike
 from .format import damaged_shard
@@ -14,15 +12,12 @@ from .reader import open_shards
 def verify(path: PathLike, progress: Progress | None = None) -> list[str]:
     """One message for each fault in the shards at `path`; none if they are sound."""
     shards, faults, done = open_shards(path), [], 0
-    pool = ThreadPoolExecutor(allowed_cores())
-    try:
-        for shard, found in zip(shards.files, pool.map(_faults, shards.files), strict=True):
+    with in_order(_faults, shards.files, worker_count()) as results:
+        for shard, found in zip(shards.files, results, strict=True):
             faults += found
             done += shard.entry.frames
             if progress:
                 progress(done, len(shards))
-    finally:
-        pool.shutdown(cancel_futures=True)
     return faults
 
 

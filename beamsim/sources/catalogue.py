@@ -50,17 +50,18 @@ class Drive:
             for number in sorted(set().union(*(parts.get(part, ()) for part in _OWN_PARTS))):
                 files = {part: paths[number] for part, paths in parts.items() if number in paths}
                 yield FrameFiles(
-                    *(
-                        self.layout,
-                        self.collection,
-                        self.name,
-                        camera,
-                        number,
-                        self.subset,
-                        self.shared | files,
-                    ),
-                    *(self.lasers, self.units_per_metre, self.intrinsics),
-                    *(self.placements.get((camera, number)), self.obstacle),
+                    layout=self.layout,
+                    collection=self.collection,
+                    drive=self.name,
+                    camera=camera,
+                    number=number,
+                    subset=self.subset,
+                    files=self.shared | files,
+                    lasers=self.lasers,
+                    units_per_metre=self.units_per_metre,
+                    intrinsics=self.intrinsics,
+                    placement=self.placements.get((camera, number)),
+                    obstacle=self.obstacle,
                 )
 
 

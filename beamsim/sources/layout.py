@@ -25,6 +25,13 @@ if TYPE_CHECKING:
 _LITTER = ("__MACOSX", "__pycache__", "@eaDir", "lost+found", "node_modules", "site-packages")
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # Following each link of a dataset that is made of links would double the search.
+    return (
+        not (entry.is_symlink() and entry.name.endswith((".png", ".jpg", ".bin", ".txt"))) and entry.is_dir()
+    )
+
+
 class Folder(NamedTuple):
     path: str  # Absolute, with forward slashes.
     files: list[str]
@@ -40,7 +47,7 @@ class Folder(NamedTuple):
         with os.scandir(path) as entries:
             for entry in entries:
                 if not entry.name.startswith(".") and entry.name not in _LITTER:
-                    (folders if entry.is_dir() else files).append(entry.name)
+                    (folders if _is_folder(entry) else files).append(entry.name)
                     if "." not in entry.name and entry.is_symlink() and not Path(entry).exists():
                         broken.append(entry.name)
         return cls(path.as_posix(), files, sorted(folders), sorted(broken))

@@ -48,7 +48,7 @@ def load_frame(frame: FrameFiles, layout: Layout, images: bool = True) -> Loaded
         points = deskew(points, motion) if motion.any() else points
         pixels, seen = project(points, rig.intrinsics, rig.lidar_to_camera, size, frame.units_per_metre)
         if channels is not None:
-            known["laser"] = channels[seen]
+            known["laser"] = channels.take(seen)
         else:
             misfit = scan_misfit(frame.lasers)
     returns = Returns(pixels, rig.intrinsics, rig.lidar_to_camera, frame.lasers, known)

@@ -1,6 +1,8 @@
 """KITTI's GPS and inertial records, as the LiDAR's motion and pose."""
 
-from functools import partial
+from functools import cache, partial
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
@@ -23,10 +25,18 @@ KITTI_IMU_TO_LIDAR = rigid(
 )
 
 
-def read_packet(path: str) -> Any:
-    from pykitti.utils import OxtsPacket  # Slow to import, so only for drives that have OXTS.
+@cache
+def _pykitti_utils() -> Any:
+    """`pykitti.utils` alone. Its package would first import pandas and OpenCV, which takes ten times as long."""
+    package: Any = find_spec("pykitti")
+    spec: Any = PathFinder.find_spec("pykitti.utils", package.submodule_search_locations)
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
 
-    packet = OxtsPacket(*parse_numbers(read_text(path), len(OxtsPacket._fields), path).tolist())
+
+def read_packet(path: str) -> Any:
+    record = _pykitti_utils().OxtsPacket
+    packet = record(*parse_numbers(read_text(path), len(record._fields), path).tolist())
     if not (
         abs(packet.lat) < 90
         and max(map(abs, (packet.vf, packet.vl, packet.vu, packet.wx, packet.wy, packet.wz))) < 200
@@ -45,9 +55,7 @@ class PoseFrame:
     """East, north and up at a drive's first record."""
 
     def __init__(self, origin: Any, imu_to_lidar: Matrix) -> None:
-        from pykitti.utils import pose_from_oxts_packet
-
-        self._imu_pose = partial(pose_from_oxts_packet, scale=np.cos(np.radians(origin.lat)))
+        self._imu_pose = partial(_pykitti_utils().pose_from_oxts_packet, scale=np.cos(np.radians(origin.lat)))
         self._origin, self._lidar_to_imu = self._imu_pose(origin)[1], np.linalg.inv(imu_to_lidar)
 
     def lidar_pose(self, packet: Any) -> Matrix:

@@ -1,6 +1,7 @@
 """Scan files: KITTI's, nuScenes' and PCD."""
 
 import io
+import os
 import struct
 import textwrap
 import warnings
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ..channels.lasers import LaserTable
 from ..channels.rings import checked_rings
 from ..errors import BeamsimError, naming
-from ..files import PathLike, read_bytes
+from ..files import PathLike, opened, read_bytes
 from ..geometry.scans import MAX_POINTS, Scan
 from ..images.encoded import damaged
 
@@ -38,7 +39,7 @@ def read_scan(path: PathLike) -> tuple[Scan, NDArray[np.int16] | None]:
 def read_kitti_scan(path: PathLike) -> Scan:
     scan = _read_floats(path, 4)
     # Rows of another length put coordinates in this column, and half of those are negative.
-    if np.mean(scan[::7, 3] < 0) > 0.02:
+    if np.count_nonzero(negative := scan[::7, 3] < 0) > 0.02 * len(negative):
         raise BeamsimError(
             f"{path}: not KITTI's four columns. If it has nuScenes' five, end its name with .pcd.bin."
         )
@@ -67,11 +68,13 @@ def read_nuscenes_scan(path: PathLike) -> tuple[Scan, NDArray[np.int16]]:
 
 
 def _read_floats(path: PathLike, columns: int) -> NDArray[np.float32]:
-    data = read_bytes(path, MAX_POINTS * 4 * columns)
-    if not data or len(data) % (4 * columns):
+    with opened(path, MAX_POINTS * 4 * columns) as file:
+        data = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+        data = data[: io.BufferedReader(file).readinto(data.data)]
+    if not len(data) or len(data) % (4 * columns):
         cause = f"cut short, or not {columns} columns of float32 (nuScenes' .pcd.bin has 5, KITTI's .bin 4)"
-        raise damaged(path, cause if data else "empty file")
-    return np.frombuffer(bytearray(data), np.float32).reshape(-1, columns)
+        raise damaged(path, cause if len(data) else "empty file")
+    return data.view(np.float32).reshape(-1, columns)
 
 
 def _read_pcd(path: PathLike) -> tuple[Scan, NDArray[np.int16] | None]:

@@ -62,7 +62,7 @@ class Kitti(Layout):
         drive = catalogue.drive(cls, collection, root.name.lower())
         if root.parent.name.lower() in ("train", "val"):
             drive.subset = drive.subset or root.parent.name.lower()
-        if (oxts := root / "oxts" / "data").is_dir():
+        if (oxts := root / "oxts" / "data").is_dir() and catalogue.is_first_visit(oxts):
             drive.add("oxts", None, Folder.at(oxts).numbered((".txt",)))
         for folder in (root, root.parent, root.resolve().parent, root.parent.parent / drive.name[:10]):
             _add_calibration(drive, folder)

@@ -8,6 +8,7 @@ from ...geometry.camera import Rig
 from ..catalogue import IMAGE_SUFFIXES, Catalogue, Drive
 from ..kitti_calibration import CAMERAS, places_lidar, single_file_rig
 from ..layout import Folder, FrameFiles, Layout
+from ..text import read_text
 
 _FOLDER = re.compile(
     r".*/(?P<split>training|testing)/(image_[23]|velodyne|velodyne_reduced|calib)", re.IGNORECASE
@@ -17,6 +18,9 @@ _FOLDER = re.compile(
 class KittiObject(Layout):
     description = "KITTI object detection (training/velodyne)"
     cameras = CAMERAS
+
+    def __init__(self) -> None:
+        self._rigs: dict[tuple[str, str, bool], Rig] = {}  # Each frame has a file, but a day's are all alike.
 
     @classmethod
     def claim(cls, folder: Folder, catalogue: Catalogue) -> bool:
@@ -44,7 +48,10 @@ class KittiObject(Layout):
             raise BeamsimError(
                 f"{frame.files['scan']}: no calibration. Unpack data_object_calib.zip among the sources."
             )
-        return single_file_rig(frame.files["calib"], frame.camera, sized="image" not in frame.files)
+        path, options = frame.files["calib"], (frame.camera, "image" not in frame.files)
+        if (key := (read_text(path), *options)) not in self._rigs:
+            self._rigs[key] = single_file_rig(path, *options)
+        return self._rigs[key]
 
 
 def add_sensor_folder(drive: Drive, folder: Folder) -> None:

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -46,6 +47,20 @@ def test_a_source_that_went_bad_does_not_cost_its_built_frame(tree, tmp_path):
         beamsim.build(tree, out)
     assert contents(out) == before
     assert beamsim.build(tree, out, overwrite=True).frames == 2
+
+
+def test_retrying_a_damaged_shard_leaves_the_old_one_readable(tree, tmp_path):
+    put(demo_file(tree, "depth", 0), "lost")
+    before = contents(out := beamsim.build(tree, tmp_path / "out").path)
+    assert contents(beamsim.build(tree, out).path) == before
+    rotten = demo_file(tree, "depth", 1)
+    status = rotten.stat()
+    put(rotten, bytes(status.st_size))
+    os.utime(rotten, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(beamsim.BeamsimError, match="unchanged"):
+        beamsim.build(tree, out)
+    assert beamsim.verify(out) == []
+    assert [frame.number for frame in beamsim.open_shards(out)] == [1, 2]
 
 
 @pytest.mark.parametrize(
