@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import FileIO
@@ -53,17 +54,27 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
     """A hidden path to write to, which is removed afterwards unless it was published."""
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    partial = path.with_name(partial_name(path.name))
     try:
         yield partial
     finally:
         partial.unlink(missing_ok=True)
 
 
-def publish(partial: Path, path: PathLike) -> None:
+def partial_name(name: str) -> str:
+    return f".partial-{secrets.token_hex(4)}-{name}"
+
+
+def write_behind(descriptor: int, start: int = 0) -> None:
+    """Set the disk going on what was written from `start` on, so that `publish` has little to wait for."""
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, start, 0, os.POSIX_FADV_DONTNEED)
+
+
+def publish(partial: PathLike, path: PathLike) -> None:
     with FileIO(partial, "r+") as file:
         os.fsync(file.fileno())  # Else a power cut could leave the name without the bytes.
-    partial.replace(path)
+    os.replace(partial, path)
 
 
 @contextmanager
@@ -90,7 +101,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 def stamp(path: PathLike) -> tuple[int, int] | None:
     """A file's size and modification time, which tell that it changed."""
     try:
-        status = os.stat(path)  # noqa: PTH116 (a Path per file would double the planning)
+        status = os.stat(path)
     except OSError:
         return None  # Reading it will say why.
     return status.st_size, status.st_mtime_ns

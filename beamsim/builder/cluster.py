@@ -1,17 +1,15 @@
 """Running tasks on a Dask cluster whose workers see the same files."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from ..cores import Progress, keep_freed_memory
 from ..errors import BeamsimError
 from ..shards.manifest import MANIFEST, Entry
 from .plan import Task
 from .task import write_shard
 
 
-def run_on_cluster(
-    tasks: list[Task], folder: Path, scheduler: str, advance: Callable[[int], object]
-) -> list[Entry]:
+def run_on_cluster(tasks: list[Task], folder: Path, scheduler: str, progress: Progress | None) -> list[Entry]:
     """The scheduler gives a lost worker's shard to another; being atomic, a shard may safely be written twice."""
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -32,11 +30,13 @@ def run_on_cluster(
             )
             for task in tasks
         }
-        entries = []
+        entries, done, total = [], 0, sum(frames.values())
         try:
             for future in as_completed(frames, loop=client.loop):
                 entries.append(future.result())
-                advance(frames[future])
+                done += frames[future]
+                if progress:
+                    progress(done, total)
         except (KilledWorker, ImportError) as error:
             raise BeamsimError(
                 f"A Dask worker failed ({error}). Check that each has this beamsim and 1 GB of memory, and run again."
@@ -55,4 +55,5 @@ class _Job:
             raise BeamsimError(
                 f"A Dask worker can't see {self.folder}. Use a file system that every worker shares."
             )
+        keep_freed_memory()
         return write_shard(self.task, self.folder)

@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -13,17 +14,18 @@ from ..cores import Progress, worker_count
 from ..errors import BeamsimError
 from ..files import PathLike, as_paths
 from ..geometry.pixels import Size
-from ..shards.manifest import Manifest, Problem
+from ..shards.manifest import Entry, Manifest, Problem
 from ..sources.catalogue import Catalogue
 from ..sources.layout import FrameFiles
 from ..sources.options import SourceOptions
 from ..sources.search import nothing_found, search, source_folders
 from ..sources.splits import Split, read_split
+from ..workers import run_batches
 from .cluster import run_on_cluster
-from .local import run_locally
 from .output import claimed
-from .plan import plan
+from .plan import Task, plan
 from .settings import build_settings, for_sensors, variant_definitions
+from .task import rehearse, write_shard
 
 
 @dataclass(frozen=True)
@@ -103,11 +105,11 @@ def build(
         output.begin(tasks)
         finished = {task.key: entry for task in tasks if (entry := output.finished(task))}
         left = [task for task in tasks if task.key not in finished]
-        advance = _counter(progress, sum(len(task.frames) for task in left))
-        if scheduler:
-            written = run_on_cluster(left, folder, scheduler, advance)
-        else:
-            written = run_locally(left, folder, workers, advance)
+        written = (
+            run_on_cluster(left, folder, scheduler, progress)
+            if scheduler
+            else _run_locally(left, folder, workers, progress)
+        )
         entries = sorted([*finished.values(), *written], key=lambda entry: entry.key)
         paths = [str(source.absolute()) for source in folders]
         definitions = variant_definitions(
@@ -148,13 +150,11 @@ def _chosen(catalogue: Catalogue, splits: list[Split], folders: list[Path]) -> l
     return frames
 
 
-def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:
-    done = 0
-
-    def advance(frames: int) -> None:
-        nonlocal done
-        done += frames
-        if progress:
-            progress(done, total)
-
-    return advance
+def _run_locally(tasks: list[Task], folder: Path, workers: int, progress: Progress | None) -> list[Entry]:
+    tasks = sorted(
+        tasks, key=lambda task: -len(task.frames)
+    )  # So that no core waits for a long one at the end.
+    batches = [partial(write_shard, task, folder) for task in tasks]
+    return run_batches(
+        batches, sum(len(task.frames) for task in tasks), workers, progress, lambda: rehearse(tasks[0])
+    )

@@ -1,28 +1,26 @@
 """Writing one shard."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from ..checksums import file_crc32
-from ..cores import keep_freed_memory
 from ..errors import BeamsimError
 from ..files import partial_beside, publish
 from ..shards.hdf5 import ShardWriter
 from ..shards.manifest import Entry, Problem, merged
 from ..sources.layout import FrameFiles
 from ..sources.loading import load_frame
+from ..workers import OnFrame
 from .packing import pack
 from .plan import Task, part_sets
 
 NO_RETURNS = "no scan or sparse depth map"
 
 
-def write_shard(task: Task, folder: Path, on_frame: Callable[[], object] = lambda: None) -> Entry:
+def write_shard(task: Task, folder: Path, on_frame: OnFrame = lambda: None) -> Entry:
     """Write the task's good frames, and list the others. The file appears whole or not at all."""
-    keep_freed_memory()
     entry, lasers = Entry(task.key, task.fingerprint), task.frames[0].lasers
     with partial_beside(folder / task.file()) as partial, closing(ShardWriter(partial)) as writer:
         _write_frames(task, writer, entry, on_frame)
@@ -37,13 +35,13 @@ def write_shard(task: Task, folder: Path, on_frame: Callable[[], object] = lambd
 
 
 def rehearse(task: Task) -> None:
-    """Pack one frame and drop it, so that forks share the kernels and modules that it loads."""
+    """Pack one frame and drop it."""
     for frame in [frame for frame in task.frames if frame.has_returns and not frame.obstacle][:1]:
         with suppress(BeamsimError):
             pack(frame, load_frame(frame, frame.layout(), task.settings.images), task.settings)
 
 
-def _write_frames(task: Task, writer: ShardWriter, entry: Entry, on_frame: Callable[[], object]) -> None:
+def _write_frames(task: Task, writer: ShardWriter, entry: Entry, on_frame: OnFrame) -> None:
     counts: Counter[str] = Counter()
     kept: Counter[str] = Counter()
     built: list[FrameFiles] = []

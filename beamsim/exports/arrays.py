@@ -18,10 +18,9 @@ from ..shards.frame import Frame
 from ..shards.hdf5 import PatientFile
 from ..shards.reader import Shards
 from ..variants import Variant
-from .depth_tree import deflated
+from .deflating import deflated
 from .record import is_done
-from .threads import Run
-from .trees import Outcome
+from .trees import Outcome, Run
 
 SUFFIXES = (".h5", ".hdf5")
 
@@ -52,7 +51,6 @@ def write_arrays(
                         for name, chunk in chunks.items():
                             arrays[name].id.write_direct_chunk((index, 0, 0, 0)[: arrays[name].ndim], chunk)
                         output.check()
-                        output.write_behind()
                         if run.progress:
                             run.progress(index + 1, len(shards))
             output.check()

@@ -23,8 +23,7 @@ from .depth_tree import depth_jobs
 from .record import FORMAT_VERSION, fingerprint, variant_record
 from .scan_layouts import companions
 from .scan_tree import ScanFormat, scan_jobs
-from .threads import Run
-from .trees import Outcome, write_trees
+from .trees import Outcome, Run, write_trees
 
 FORMATS = ("kitti", "hdf5", "scans", "pcd")
 

@@ -20,10 +20,8 @@ from ..sources.layout import FrameFiles
 from ..variants.scans import kept_rows
 from ..variants.variant import channel_table
 from .scan_layouts import labels_place, scan_place
-from .trees import Job, Tree
-
-_PCD_POINT = np.dtype([("xyzi", "V16"), ("ring", "<u2")])
-_FILES_PER_JOB = 32
+from .trees import Job
+from .writing import Writer
 
 
 @dataclass(frozen=True)
@@ -34,31 +32,31 @@ class ScanFormat:
 
 
 def scan_jobs(frames: Sequence[FrameFiles], companions: dict[str, Path], form: ScanFormat) -> list[Job]:
-    files = list(companions.items())
-    batches = [files[start : start + _FILES_PER_JOB] for start in range(0, len(files), _FILES_PER_JOB)]
     return [
         *(
             Job(f"{frame.collection}/{frame.drive}/{frame.number:010d}", partial(_write_scan, frame, form))
             for frame in frames
         ),
-        *(Job(None, partial(_carry, batch)) for batch in batches),
+        *(Job(None, partial(_carry, name, source)) for name, source in companions.items()),
     ]
 
 
-def _carry(files: list[tuple[str, Path]], trees: Sequence[Tree]) -> None:
-    for name, source in files:
-        for tree in trees:
-            if tree.lacks(name):
-                # Text is copied, so that editing a label in the export can't change the source's.
-                (tree.link if name.lower().endswith(IMAGE_SUFFIXES) else tree.copy)(name, source)
+def _carry(name: str, source: Path, writer: Writer) -> None:
+    for tree in writer.lacking(name):
+        if name.lower().endswith(IMAGE_SUFFIXES):
+            writer.link(tree, name, source.resolve())
+        else:
+            writer.copy(
+                tree, name, source
+            )  # So that editing a label in the export can't change the source's.
 
 
-def _write_scan(frame: FrameFiles, form: ScanFormat, trees: Sequence[Tree]) -> None:
+def _write_scan(frame: FrameFiles, form: ScanFormat, writer: Writer) -> None:
     name = scan_place(frame)
     five_columns = name.lower().endswith(".pcd.bin")
     if pcd := form.pcd or name.lower().endswith(".pcd"):
         name = name[: -8 if five_columns else -4] + ".pcd"
-    if not (trees := [tree for tree in trees if tree.lacks(name)]):
+    if not (trees := writer.lacking(name)):
         return
     ring = form.ring or pcd or five_columns
     scan, channels = _labelled(frame, form.method, ring or any(tree.variant.needs_channels for tree in trees))
@@ -66,12 +64,11 @@ def _write_scan(frame: FrameFiles, form: ScanFormat, trees: Sequence[Tree]) -> N
     for tree in trees:
         rows = kept_rows(scan, tree.variant, channels, channel_table(form.method, frame.lasers))
         if labels is not None:
-            tree.write(labels_place(frame), labels.take(rows))
+            writer.write(tree, labels_place(frame), labels.take(rows))
         points = scan.take(rows, axis=0)
-        if channels is None or not ring:
-            tree.write(name, points)
-        else:
-            tree.write(name, *(_pcd if pcd else _with_ring)(points, channels.take(rows)))
+        if ring and channels is not None:
+            points = _with_ring(points, channels.take(rows), "<u2" if pcd else "<f4")
+        writer.write(tree, name, _pcd_header(len(rows)) if pcd else b"", points)
 
 
 def _labelled(frame: FrameFiles, method: str, needs_channels: bool) -> tuple[Scan, NDArray[Any] | None]:
@@ -91,18 +88,15 @@ def _read_labels(path: str, points: int) -> NDArray[np.uint32]:
     return np.frombuffer(data, np.uint32)
 
 
-def _with_ring(points: Scan, channels: NDArray[Any]) -> tuple[Any, ...]:
-    rows = np.empty(len(points), [("xyzi", "V16"), ("ring", "<f4")])
+def _with_ring(points: Scan, channels: NDArray[Any], ring_type: str) -> NDArray[Any]:
+    rows = np.empty(len(points), [("xyzi", "V16"), ("ring", ring_type)])
     rows["xyzi"], rows["ring"] = points.view("V16")[:, 0], channels
-    return (rows,)
+    return rows
 
 
-def _pcd(points: Scan, channels: NDArray[Any]) -> tuple[Any, ...]:
-    """Binary PCD with the fields that ROS's Velodyne driver writes."""
-    rows = np.empty(len(points), _PCD_POINT)
-    rows["xyzi"], rows["ring"] = points.view("V16")[:, 0], channels
-    header = (
+def _pcd_header(points: int) -> bytes:
+    """Of binary PCD with the fields that ROS's Velodyne driver writes."""
+    return (
         "VERSION 0.7\nFIELDS x y z intensity ring\nSIZE 4 4 4 4 2\nTYPE F F F F U\nCOUNT 1 1 1 1 1\n"
-        f"WIDTH {len(rows)}\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {len(rows)}\nDATA binary\n"
-    )
-    return header.encode(), rows
+        f"WIDTH {points}\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {points}\nDATA binary\n"
+    ).encode()

@@ -8,62 +8,34 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..cores import Progress, in_order
+from ..cores import Progress
 from ..errors import BeamsimError
-from ..files import PARTIAL_NAME, atomic_path, exclusive, read_bytes
+from ..files import atomic_path, exclusive, read_bytes
 from ..identity import EXPORT_RECORD
 from ..variants import Variant
+from ..workers import OnFrame, run_batches
 from .record import fingerprint, is_done
-from .threads import Cores, Run
+from .writing import Tree, Writer
 
+_BATCH = 32
 _SCRATCH = re.compile(r"\.(unfinished|replaced)-[0-9a-f]{16}-(?P<label>.+)")
 
 
-class Tree:
-    """A variant's unfinished folder. A file in it is whole, so a second run can pass it over."""
+class Run(NamedTuple):
+    """The options that leave an export's contents alone."""
 
-    def __init__(self, variant: Variant, folder: Path, cores: Cores) -> None:
-        self.variant, self.folder, self._cores = variant, folder, cores
-        self._made: set[str] = set()
-        self._earlier = set()
-        for parent, _, names in os.walk(folder):
-            for name in names:
-                if PARTIAL_NAME.fullmatch(name):
-                    Path(parent, name).unlink()
-                else:
-                    self._earlier.add(Path(parent, name).relative_to(folder).as_posix())
-
-    def lacks(self, name: str) -> bool:
-        return name not in self._earlier
-
-    def write(self, name: str, *parts: Any) -> None:
-        with self._cores.idle(), atomic_path(self._path(name)) as partial, partial.open("wb") as file:
-            file.writelines(parts)
-
-    def link(self, name: str, source: Path) -> None:
-        """A hard link, which takes no room and outlives its source; else a copy."""
-        try:
-            os.link(source.resolve(), self._path(name))
-        except OSError:
-            self.copy(name, source)
-
-    def copy(self, name: str, source: Path) -> None:
-        self.write(name, read_bytes(source, 1 << 30))
-
-    def _path(self, name: str) -> Path:
-        path, parent = self.folder / name, name.rpartition("/")[0]
-        if parent not in self._made:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._made.add(parent)
-        return path
+    workers: int
+    overwrite: bool
+    progress: Progress | None
 
 
 class Job(NamedTuple):
     frame: str | None  # Its id; None for files that only go along with the frames.
-    write: Callable[[Sequence[Tree]], None]
+    write: Callable[[Writer], None]
 
 
 @dataclass(frozen=True)
@@ -72,14 +44,6 @@ class Outcome:
     kept: list[Path]  # Those that an earlier run had finished.
     frames: int
     skipped: dict[str, str]
-
-
-def share(trees: Sequence[Tree], name: str, content: Any) -> None:
-    """Write a file that is the same in every tree once, and link the others to it."""
-    if lacking := [tree for tree in trees if tree.lacks(name)]:
-        lacking[0].write(name, content)
-        for tree in lacking[1:]:
-            tree.link(name, lacking[0].folder / name)
 
 
 def write_trees(
@@ -108,9 +72,8 @@ def write_trees(
                 and path not in folders.values()
             ):
                 shutil.rmtree(path)
-        cores = Cores(run.workers)
-        trees = [Tree(variant, folder, cores) for variant, folder in folders.items()]
-        result = _run(jobs, trees, cores, run.progress) if trees else next(iter(done.values()))
+        trees = [Tree(variant, folder) for variant, folder in folders.items()]
+        result = _run(jobs, trees, run) if trees else next(iter(done.values()))
         for tree in trees:
             record = records[tree.variant] | {name: result[name] for name in ("frames", "skipped")}
             _publish(tree, out / tree.variant.label, record)
@@ -120,25 +83,19 @@ def write_trees(
     )
 
 
-def _run(jobs: Sequence[Job], trees: list[Tree], cores: Cores, progress: Progress | None) -> dict[str, Any]:
-    def attempt(job: Job) -> str | None:
-        try:
-            with cores.busy:
-                job.write(trees)
-        except BeamsimError as error:
-            if job.frame is None:
-                raise
-            return str(error)
-        return None
+def _run(jobs: Sequence[Job], trees: list[Tree], run: Run) -> dict[str, Any]:
+    def rehearse() -> None:
+        writer = Writer(trees)
+        with suppress(BeamsimError):
+            frames[0].write(writer)
+        writer.discard()
 
-    total, done, skipped = sum(job.frame is not None for job in jobs), 0, {}
-    with in_order(attempt, jobs, cores.threads) as causes:
-        for job, cause in zip(jobs, causes, strict=True):
-            if job.frame and cause:
-                skipped[job.frame] = cause
-            done += job.frame is not None
-            if progress:
-                progress(done, total)
+    frames = [job for job in jobs if job.frame]
+    batches = [
+        partial(_write_batch, jobs[start : start + _BATCH], trees) for start in range(0, len(jobs), _BATCH)
+    ]
+    results = run_batches(batches, total := len(frames), run.workers, run.progress, rehearse)
+    skipped = {frame: cause for causes in results for frame, cause in causes.items()}
     if len(skipped) == total:
         for tree in trees:
             shutil.rmtree(tree.folder, ignore_errors=True)
@@ -146,8 +103,25 @@ def _run(jobs: Sequence[Job], trees: list[Tree], cores: Cores, progress: Progres
     return {"frames": total - len(skipped), "skipped": skipped}
 
 
+def _write_batch(jobs: Sequence[Job], trees: list[Tree], on_frame: OnFrame) -> dict[str, str]:
+    """The cause for each frame that was skipped."""
+    writer, skipped = Writer(trees), {}
+    for job in jobs:
+        if job.frame is None:
+            job.write(writer)
+            continue
+        on_frame()
+        try:
+            job.write(writer)
+        except BeamsimError as error:
+            skipped[job.frame] = str(error)
+    writer.finish()
+    return skipped
+
+
 def _publish(tree: Tree, path: Path, record: dict[str, Any]) -> None:
-    tree.write(EXPORT_RECORD, json.dumps(record, indent=1).encode() + b"\n")
+    with atomic_path(tree.folder / EXPORT_RECORD) as record_file:
+        record_file.write_bytes(json.dumps(record, indent=1).encode() + b"\n")
     # Only now does an earlier export go, and by a rename, so that it is never seen half deleted.
     replaced = path.with_name(f".replaced-{secrets.token_hex(8)}-{path.name}")
     if path.exists():

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..checksums import crc32
 from ..errors import BeamsimError
+from ..files import write_behind
 from .format import FORMAT_VERSION, FRAME_TYPE, PARTS, check_version, damaged_shard
 
 _WRITE_BEHIND = 4 << 20
@@ -41,15 +41,12 @@ class PatientFile(io.FileIO):
             return 0
 
     def check(self) -> None:
+        """To be called after each frame."""
         if self.error:
             raise self.error
-
-    def write_behind(self) -> None:
-        """Set the disk going on what is new, so that the closing flush has little to wait for."""
-        new = os.fstat(self.fileno()).st_size - self._on_its_way
-        if sys.platform == "linux" and new >= _WRITE_BEHIND:
-            os.posix_fadvise(self.fileno(), self._on_its_way, new, os.POSIX_FADV_DONTNEED)
-            self._on_its_way += new
+        if (size := os.fstat(self.fileno()).st_size) >= self._on_its_way + _WRITE_BEHIND:
+            write_behind(self.fileno(), self._on_its_way)
+            self._on_its_way = size
 
 
 class ShardWriter:
@@ -84,7 +81,6 @@ class ShardWriter:
             )
         self._rows.append(row)
         self._output.check()
-        self._output.write_behind()
 
     def finish(self, header: dict[str, Any]) -> None:
         tables = {
@@ -94,8 +90,9 @@ class ShardWriter:
         for name, data in tables.items():
             self._file.create_dataset(name, data=data).attrs["crc32"] = crc32(data.view(np.uint8))
         self._file.attrs["format_version"] = FORMAT_VERSION
-        self.close()
+        self._file.close()
         self._output.check()
+        self._output.close()
 
     def close(self) -> None:
         self._file.close()

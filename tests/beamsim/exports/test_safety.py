@@ -7,7 +7,7 @@ import pytest
 import beamsim
 from beamsim import BeamsimError
 from beamsim.files import exclusive
-from tests.support.trees import RAW, demo_file, one_drive, put
+from tests.support.trees import RAW, demo_file, many_frames, one_drive, put
 
 VARIANTS = ["sparse16", "line4+drop10"]
 
@@ -25,8 +25,10 @@ def source(request, demo_tree, demo_shards):
 def test_a_killed_export_shows_nothing_and_then_carries_on(source, tmp_path):
     out = tmp_path / "out"
     script = (
-        f"import beamsim, os; beamsim.export({str(source)!r}, {str(out)!r}, {VARIANTS}, workers=1,"
-        " progress=lambda done, _: done == 1 and os.kill(os.getpid(), 9))"
+        "import beamsim, os; from beamsim.exports.writing import Writer; finish = Writer.finish;"
+        "from beamsim.exports import trees; trees._BATCH = 4;"
+        "Writer.finish = lambda writer: (finish(writer), os.kill(os.getpid(), 9));"
+        f"beamsim.export({str(source)!r}, {str(out)!r}, {VARIANTS}, workers=1)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert all(path.name.startswith(".") for path in out.iterdir())
@@ -36,6 +38,27 @@ def test_a_killed_export_shows_nothing_and_then_carries_on(source, tmp_path):
     assert finished and finished <= {(path.stat().st_ino, path.stat().st_mtime_ns) for path in out.rglob("*")}
     beamsim.export(source, tmp_path / "at-once", VARIANTS, workers=3)
     assert contents(out) == contents(tmp_path / "at-once")
+
+
+def test_forked_workers_write_what_one_thread_does(demo_tree, tmp_path):
+    shards = beamsim.build(many_frames(demo_tree, tmp_path / "in", 2, 110), tmp_path / "shards").path
+    command = [
+        "export",
+        shards,
+        "--out",
+        tmp_path / "forked",
+        "--variants",
+        ",".join(VARIANTS),
+        "--workers",
+        "3",
+    ]
+    subprocess.run([sys.executable, "-c", "from beamsim_cli.main import main; main()", *command], check=True)
+    seen = []
+    beamsim.export(
+        shards, tmp_path / "alone", VARIANTS, workers=1, progress=lambda *counts: seen.append(counts)
+    )
+    assert contents(tmp_path / "forked") == contents(tmp_path / "alone")
+    assert seen[-1] == (220, 220) and len(list((tmp_path / "forked").rglob("*.png"))) == 440
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a file size limit")
@@ -60,7 +83,7 @@ def test_an_export_is_added_to_and_replaced_only_on_request(source, tmp_path):
     with pytest.raises(BeamsimError, match=r"method laser, not paper.*--overwrite"):
         export(method="paper")
     with pytest.raises(ZeroDivisionError):
-        export(method="paper", overwrite=True, progress=lambda done, _: 1 / (done - 3))
+        export(method="paper", overwrite=True, progress=lambda done, _: 1 / 0)
     assert contents(tree) == before
     export(method="paper", overwrite=True)
     assert contents(tree) != before and sorted(path.name for path in tmp_path.iterdir()) == [

@@ -1,4 +1,4 @@
-"""Running tasks on this machine's cores.
+"""Running batches of frames on this machine's cores.
 
 A frame takes about a millisecond, too little for threads to share the GIL well. So workers are forked where
 that is safe, and are threads elsewhere. Spawning would cost each a second, and need a `__main__` guard.
@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import (
     FIRST_EXCEPTION,
     BrokenExecutor,
@@ -20,37 +20,53 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import BeamsimError
-from ..shards.manifest import Entry
-from .plan import Task
-from .task import rehearse, write_shard
+from .cores import Progress, keep_freed_memory
+from .errors import BeamsimError
+
+R = TypeVar("R")
+OnFrame = Callable[[], object]
+Batch = Callable[
+    [OnFrame], R
+]  # Calls its argument before each frame, which counts it or else stops the batch.
 
 _FRAMES_WORTH_FORKING = 200
 _worker = threading.local()
 
 
-def run_locally(
-    tasks: list[Task], folder: Path, workers: int, advance: Callable[[int], object]
-) -> list[Entry]:
-    # The longest first, so that no core waits for one at the end.
-    tasks = sorted(tasks, key=lambda task: -len(task.frames))
-    # Each task's count of frames, and last a flag to stop, in memory that a fork shares.
-    board = np.frombuffer(mmap.mmap(-1, 8 * (len(tasks) + 1)), np.int64)
-    pool, reported = _pool(tasks, min(workers, len(tasks)) or 1, board), 0
+def run_batches(
+    batches: Sequence[Batch[R]],
+    frames: int,
+    workers: int,
+    progress: Progress | None,
+    rehearse: Callable[[], object],
+) -> list[R]:
+    """Each batch's result, in order. `rehearse` runs before a fork, so that forks share the kernels that it loads."""
+    keep_freed_memory()
+    # Each batch's count of frames, and last a flag to stop, in memory that a fork shares.
+    board = np.frombuffer(mmap.mmap(-1, 8 * (len(batches) + 1)), np.int64)
+    workers = min(workers, len(batches)) or 1
+    pool: Executor
+    if workers > 1 and frames >= _FRAMES_WORTH_FORKING and _can_fork():
+        rehearse()
+        pool = ProcessPoolExecutor(
+            workers, multiprocessing.get_context("fork"), _start_fork, (batches, board)
+        )
+    else:
+        pool = ThreadPoolExecutor(workers, initializer=_start, initargs=(batches, board))
     try:
-        futures = [pool.submit(_run, task, folder, index) for index, task in enumerate(tasks)]
+        futures = [pool.submit(_run, index) for index in range(len(batches))]
         waiting = set(futures)
         while waiting:
             finished, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
             for future in finished:
                 future.result()
-            advance((done := int(board.sum())) - reported)
-            reported = done
+            if progress:
+                progress(int(board.sum()), frames)
         return [future.result() for future in futures]
     except BrokenExecutor as error:
         raise BeamsimError(
@@ -61,20 +77,20 @@ def run_locally(
         pool.shutdown(cancel_futures=True)
 
 
-def _pool(tasks: list[Task], workers: int, board: NDArray[np.int64]) -> Executor:
-    can_fork = (
+def _can_fork() -> bool:
+    return (
         sys.platform == "linux"
         and threading.active_count() == 1
         and not multiprocessing.current_process().daemon
     )
-    if not can_fork or workers == 1 or sum(len(task.frames) for task in tasks) < _FRAMES_WORTH_FORKING:
-        return ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "board", board))
-    rehearse(tasks[0])
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_fork, (board,))
 
 
-def _start_fork(board: NDArray[np.int64]) -> None:
-    _worker.board = board
+def _start(batches: Sequence[Batch[Any]], board: NDArray[np.int64]) -> None:
+    _worker.batches, _worker.board = batches, board
+
+
+def _start_fork(batches: Sequence[Batch[Any]], board: NDArray[np.int64]) -> None:
+    _start(batches, board)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and raises the flag.
     if "cv2" in sys.modules:
         sys.modules["cv2"].setNumThreads(0)  # Its threads were not forked.
@@ -88,10 +104,10 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(task: Task, folder: Path, index: int) -> Entry:
+def _run(index: int) -> Any:
     def on_frame() -> None:
         if _worker.board[-1]:
             raise CancelledError
         _worker.board[index] += 1
 
-    return write_shard(task, folder, on_frame)
+    return _worker.batches[index](on_frame)
