@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..errors import BeamsimError
 from ..geometry.motion import Motion, reskew
 from ..geometry.scans import Scan, point_at, points_from_scan
-from ..jit import kernel
+from ..jit import inlined, kernel
 from .cones import START_SPEEDS, cell_of, cone_misses, fit_motion, is_drivable, nearest_cones
 from .depth_map import MIN_RETURNS, SAMPLE_SIZE, spread_sample
 from .lasers import Cones, LaserTable
@@ -86,19 +86,27 @@ def _follow_cones(scan: Scan, cones: Cones, channels: Channels, allowed_misses: 
             on_last = abs(z - height - distance * slope) < _ON_CONE_METRES
             on_cone = np.int32(on_cone + ((on_first | on_last) & (distance > 0)))
             channels[np.uint64(start + i)] = first if on_first else channel
-        if on_cone == count:
-            continue
-        for i in range(start, start + count):
-            x, y, z = point_at(values, i)
-            distance = np.sqrt(x * x + y * y)
-            if distance > 0 and distance + abs(z) < np.inf:
-                channels[i] = own = nearest[cell_of(x, y, z, cones)]
-                allowed_misses -= abs(z - heights[own] - distance * slopes[own]) >= _ON_CONE_METRES
-            else:
-                channels[i] = -1
-        if allowed_misses < 0:
-            return False
+        if on_cone < count:
+            allowed_misses -= _look_up_cones(
+                scan[start : start + count], cones, channels[start : start + count]
+            )
+            if allowed_misses < 0:
+                return False
     return True
+
+
+@inlined
+def _look_up_cones(scan: Scan, cones: Cones, channels: Channels) -> int:
+    """Give each point its nearest cone, or -1 if it is no return. Counts those that don't lie on theirs."""
+    points = points_from_scan(scan)
+    nearest = nearest_cones(points, cones)
+    xs, ys, zs, misses, count = points[0], points[1], points[2], cone_misses(points, nearest, cones), 0
+    for i in range(len(xs)):
+        distance = np.sqrt(xs[i] * xs[i] + ys[i] * ys[i])
+        is_real = (distance > 0) & (distance + abs(zs[i]) < np.float32(np.inf))
+        channels[i] = nearest[i] if is_real else -1
+        count += is_real & ~(abs(misses[i]) * distance < _ON_CONE_METRES)
+    return count
 
 
 @kernel
