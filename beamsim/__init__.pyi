@@ -1,15 +1,22 @@
 from .builder.pipeline import BuildSummary as BuildSummary
 from .builder.pipeline import build as build
 from .channels.lasers import LaserTable as LaserTable
+from .cores import Progress as Progress
+from .cores import in_order as in_order
+from .cores import worker_count as worker_count
 from .demo.tree import write_demo as write_demo
 from .errors import BeamsimError as BeamsimError
 from .exports.pipeline import ExportSummary as ExportSummary
 from .exports.pipeline import export as export
 from .files import atomic_path as atomic_path
+from .files import refuse_existing as refuse_existing
+from .files import write_file as write_file
 from .filters import assign_channels as assign_channels
 from .filters import filter_depth as filter_depth
 from .filters import filter_scan as filter_scan
 from .filters import scan_channels as scan_channels
+from .geometry.camera import resize_intrinsics as resize_intrinsics
+from .geometry.pixels import KITTI_UNITS_PER_METRE as KITTI_UNITS_PER_METRE
 from .geometry.pixels import resize_depth as resize_depth
 from .images.codecs import read_depth as read_depth
 from .images.codecs import read_image as read_image
@@ -36,3 +43,4 @@ from .variants.made_up import random_variant as random_variant
 from .variants.names import parse_variant as parse_variant
 from .variants.names import sensor_variant as sensor_variant
 from .variants.variant import Variant as Variant
+from .wording import counted as counted

@@ -1,11 +1,13 @@
 """Working on frames side by side: how many workers to start, and how they report their progress."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +16,18 @@ from .errors import BeamsimError
 T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], object]  # Frames done, and their total.
+
+
+class _Unlocked(cached_property[R]):
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
+
+
+# In Python 3.11, `cached_property` has one lock for all instances, so threads would decode one frame at a time.
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    cached = cached_property
+else:
+    cached = _Unlocked
 
 
 def worker_count(asked: int | None = None) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
+from typing import Any
 
 from .errors import BeamsimError
 
@@ -41,6 +42,17 @@ def opened(path: PathLike, limit: int) -> Iterator[FileIO]:
             yield file
     except OSError as error:
         raise BeamsimError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def write_file(path: PathLike, content: Any) -> None:
+    """Save bytes, or text as UTF-8, whole or not at all."""
+    with atomic_path(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise BeamsimError(f"{path} exists. Choose another name, or replace it with --overwrite.")
 
 
 @contextmanager

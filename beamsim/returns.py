@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from .channels import paper
 from .channels.depth_map import RigFit, fit_rig, laser_pixel_channels
 from .channels.lasers import LaserTable
+from .cores import cached
 from .errors import BeamsimError
 from .geometry.camera import Matrix, Points, back_project
 from .geometry.pixels import KITTI_UNITS_PER_METRE, Pixels
@@ -72,7 +72,7 @@ class Returns(Sweep):
             variant.thin(self, channels, keep)
         return keep
 
-    @cached_property
+    @cached
     def lidar_to_camera(self) -> Matrix | None:
         """As given, else that of the KITTI rig that the returns fit, else None."""
         if self._given_extrinsics is None:
@@ -80,17 +80,17 @@ class Returns(Sweep):
                 return self._fit.lidar_to_camera
         return self._given_extrinsics
 
-    @cached_property
+    @cached
     def _fit(self) -> RigFit:
         return fit_rig(self.pixels, self.intrinsics, self._given_extrinsics, self.lasers)
 
-    @cached_property
+    @cached
     def points(self) -> Points:
         """(3, N) metres, seen from the LiDAR, or from the camera where there is none."""
         extrinsics = self.lidar_to_camera
         return back_project(*self.pixels, self.intrinsics, _AT_CAMERA if extrinsics is None else extrinsics)
 
-    @cached_property
+    @cached
     def keys(self) -> NDArray[np.uint32]:
         # Counted from the principal point and in KITTI's units, so that neither a crop nor the dtype matters.
         (rows, columns, metres), (cx, cy) = self.pixels, self.intrinsics[:2, 2].tolist()
@@ -100,7 +100,7 @@ class Returns(Sweep):
             np.rint(np.minimum(metres, 1e6) * np.float32(KITTI_UNITS_PER_METRE)).astype(np.int32),
         )
 
-    @cached_property
+    @cached
     def downward_sines(self) -> NDArray[np.float64]:
         return _downward_sines(self.pixels.rows, self.pixels.columns, self.intrinsics)
 

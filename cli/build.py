@@ -8,9 +8,10 @@ import click
 
 import beamsim
 from beamsim.identity import DEMO_FOLDER
+from beamsim.wording import counted
 
 from .options import SIZE, method_option, progress_bar, source_options, variant_options, workers_option
-from .report import counted, describe, describe_problems
+from .report import describe, describe_problems
 
 SOME_FRAMES_DAMAGED = 3
 

@@ -30,8 +30,7 @@ def calibrate(scans: tuple[Path, ...], out: Path, name: str, overwrite: bool) ->
       beamsim calibrate recording/scans --out lasers.json
       beamsim build recording --lasers lasers.json --sparse 16,8
     """
-    if out.exists() and not overwrite:
-        raise click.ClickException(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    beamsim.refuse_existing(out, overwrite)
     lasers = beamsim.calibrate(scans, name)
     lasers.save(out)
     click.echo("channel  elevation (deg)  height (m)")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 import beamsim
+from beamsim.wording import counted
 
 from .options import comma_list, sensor_names, sensor_options
-from .report import counted, describe, describe_problems
+from .report import describe, describe_problems
 
 if TYPE_CHECKING:
     from beamsim import LaserTable, Variant

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from .options import SIZE, comma_list
+from .options import SIZE, comma_list, with_options
 
 
 def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> range | None:
@@ -60,7 +60,7 @@ def frame_filters(command: Callable[..., Any]) -> Callable[..., Any]:
             "--frames", "numbers", callback=_numbers, metavar="A-B", help="Only these frame numbers."
         ),
     ]
-    return _with_options(command, options)
+    return with_options(command, options)
 
 
 def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,10 +93,4 @@ def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--precision", type=click.Choice(["auto", "32", "bf16-mixed", "16-mixed"])),
         click.option("--backend", metavar="NAME", help="The sparse encoder's: auto, dense or spconv."),
     ]
-    return _with_options(command, options)
-
-
-def _with_options(command: Callable[..., Any], options: list[Any]) -> Callable[..., Any]:
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(command, options)

@@ -16,6 +16,13 @@ def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+def with_options(command: Any, options: list[Any]) -> Any:
+    """Listed in the order of `--help`."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 def method_option(default: str | None) -> Callable[[Any], Any]:
     return click.option(
         "--method",
@@ -68,14 +75,15 @@ def variant_options(command: Callable[..., None]) -> Any:
         names += sensor_names(options.pop("sensor"), options.pop("pitch"))
         command(variants=names, **options)
 
-    decorated = sensor_options(joined)
-    for name, metavar, text in (
-        ("--variants", "NAME,...", "Any variants, such as range20 or vlp16+drop10."),
-        ("--fov", "N,...", "Keep N neighbouring channels, or a window such as 17-48."),
-        ("--sparse", "N,...", "Keep N evenly spaced channels."),
-    ):
-        decorated = click.option(name, multiple=True, metavar=metavar, help=text)(decorated)
-    return decorated
+    lists = [
+        click.option(name, multiple=True, metavar=metavar, help=text)
+        for name, metavar, text in (
+            ("--sparse", "N,...", "Keep N evenly spaced channels."),
+            ("--fov", "N,...", "Keep N neighbouring channels, or a window such as 17-48."),
+            ("--variants", "NAME,...", "Any variants, such as range20 or vlp16+drop10."),
+        )
+    ]
+    return with_options(joined, [*lists, sensor_options])
 
 
 lasers_option = click.option(
@@ -88,22 +96,21 @@ workers_option = click.option(
 
 def source_options(command: Any) -> Any:
     """What a user's own files can't say about themselves."""
-    for option in (
-        lasers_option,
+    options = [
+        click.option(
+            "--depth-unit",
+            metavar="UNIT",
+            help="Of a plain folder's PNGs: mm, cm, m, kitti, or units per metre.",
+        ),
         click.option(
             "--intrinsics",
             metavar="FX,FY,CX,CY",
             callback=lambda _context, _option, text: _numbers_or_text(text),
             help="For plain folders that have none; or a file.",
         ),
-        click.option(
-            "--depth-unit",
-            metavar="UNIT",
-            help="Of a plain folder's PNGs: mm, cm, m, kitti, or units per metre.",
-        ),
-    ):
-        command = option(command)
-    return command
+        lasers_option,
+    ]
+    return with_options(command, options)
 
 
 def _numbers_or_text(text: str | None) -> Any:
@@ -130,7 +137,7 @@ SIZE = _Size()
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator["beamsim.Progress"]:
     """A callback that takes frames done and their total. It draws only on a terminal."""
     from tqdm import tqdm
 

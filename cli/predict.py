@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import beamsim
+from beamsim.wording import counted
 
 from .model_options import device_option, frame_filters
 from .options import method_option, variant_options
-from .report import counted
 
 
 @click.command(short_help="Write dense depth and previews, from shards or an image.")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import beamsim
 from beamsim.identity import SYNTHETIC
+from beamsim.wording import counted
 
 if TYPE_CHECKING:
     from beamsim.shards.manifest import Manifest
@@ -48,10 +49,6 @@ def describe_problems(manifest: "Manifest", limit: int | None) -> list[str]:
         lines += [f"    {run}" for run in runs[:limit]]
         cut |= len(runs[:limit]) < len(runs)
     return [""] * bool(lines) + lines + ["There are more: `beamsim info --all` lists every one."] * cut
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _runs(ids: list[str]) -> list[str]:

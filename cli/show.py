@@ -58,8 +58,7 @@ def show(
         raise click.UsageError("--compare draws both methods. Leave out --method.")
     names = (Path("show.png" if count == 1 else f"show-{count}.png") for count in itertools.count(1))
     out = out or next(path for path in names if overwrite or not path.exists())
-    if out.exists() and not overwrite:
-        raise BeamsimError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    beamsim.refuse_existing(out, overwrite)
     opened = beamsim.open_shards(shards)
     chosen, methods = _frame(opened, frame), ("paper", "laser") if compare else method
     picture = beamsim.draw_frame(chosen, variants or opened.variants, methods, **style)

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 import beamsim
+from beamsim.wording import counted
 
 from .options import progress_bar
-from .report import counted
 
 
 @click.command(short_help="Check shards against their checksums.")

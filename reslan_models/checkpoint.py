@@ -15,7 +15,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from beamsim import BeamsimError, atomic_path
+from beamsim import BeamsimError, write_file
 
 from .networks import DepthModel, create_model
 
@@ -60,8 +60,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()},
         metadata={"beamsim": json.dumps(header)},
     )
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
+    write_file(path, content)
 
 
 def load_checkpoint(path: str | Path, backend: str = "auto") -> Checkpoint:

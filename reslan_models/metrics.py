@@ -13,14 +13,23 @@ HEADINGS = {
 }
 
 
+def as_figure(key: str, value: float) -> str:
+    """A metric as tables show it."""
+    return f"{value:.{0 if 'mm' in HEADINGS[key] else 2}f}"
+
+
+def check_shapes(prediction: np.ndarray, target: np.ndarray) -> None:
+    if prediction.shape != target.shape:
+        raise BeamsimError(f"The prediction is {prediction.shape} and the target {target.shape}: resize it.")
+
+
 def depth_metrics(prediction: np.ndarray, target: np.ndarray) -> dict[str, float]:
     """One image's errors over the pixels where `target` is positive, with no crop, cap or scaling.
 
     Both maps are (H, W) in metres. `rmse` and `mae` are in mm, `irmse` and `imae` in 1/km, and `delta1`
     is the percentage of pixels within a factor of 1.25. KITTI's figures are the means of these over images.
     """
-    if prediction.shape != target.shape:
-        raise BeamsimError(f"The prediction is {prediction.shape} and the target {target.shape}: resize it.")
+    check_shapes(prediction, target)
     valid = target > 0
     if not valid.any():
         raise BeamsimError("The target has no valid pixel, so there is nothing to score.")

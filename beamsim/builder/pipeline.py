@@ -20,6 +20,7 @@ from ..sources.layout import FrameFiles
 from ..sources.options import SourceOptions
 from ..sources.search import nothing_found, search, source_folders
 from ..sources.splits import Split, read_split
+from ..wording import counted
 from ..workers import run_batches
 from .cluster import run_on_cluster
 from .output import claimed
@@ -121,8 +122,8 @@ def build(
         id for problem in manifest.problems if problem.kind != "incomplete" for id in problem.frames
     ]:
         logging.getLogger("beamsim").warning(
-            "Skipped %d frames, such as %s; `beamsim info %s` gives the causes.",
-            len(skipped),
+            "Skipped %s, such as %s; `beamsim info %s` gives the causes.",
+            counted(len(skipped), "frame"),
             skipped[0],
             folder,
         )
@@ -151,9 +152,8 @@ def _chosen(catalogue: Catalogue, splits: list[Split], folders: list[Path]) -> l
 
 
 def _run_locally(tasks: list[Task], folder: Path, workers: int, progress: Progress | None) -> list[Entry]:
-    tasks = sorted(
-        tasks, key=lambda task: -len(task.frames)
-    )  # So that no core waits for a long one at the end.
+    # The longest first, so that no core waits for one at the end.
+    tasks = sorted(tasks, key=lambda task: -len(task.frames))
     batches = [partial(write_shard, task, folder) for task in tasks]
     return run_batches(
         batches, sum(len(task.frames) for task in tasks), workers, progress, lambda: rehearse(tasks[0])

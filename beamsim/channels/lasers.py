@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import BeamsimError
-from ..files import PathLike, atomic_path, read_bytes
+from ..files import PathLike, read_bytes, write_file
 
 MAX_LASERS = 1024
 _CELLS_PER_GAP = 16
@@ -62,8 +62,7 @@ class LaserTable:
         return cls(str(fields["name"]), elevations, heights, int(fields.get("lowest_in_view", 0)))
 
     def save(self, path: PathLike) -> None:
-        with atomic_path(path) as partial:
-            partial.write_text(json.dumps(asdict(self), indent=1) + "\n")
+        write_file(path, json.dumps(asdict(self), indent=1) + "\n")
 
     @cached_property
     def key(self) -> str:

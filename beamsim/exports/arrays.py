@@ -85,9 +85,8 @@ def _create_arrays(
     for variant in variants:
         arrays[variant.label].attrs["variant"] = variant.name
     if images and any(record.has_image for record in shards.records):
-        arrays["image"] = create(
-            "image", 3, dtype="u1"
-        )  # gzip would save a seventh, and read seven times slower.
+        # gzip would save a seventh, and read seven times slower.
+        arrays["image"] = create("image", 3, dtype="u1")
     return arrays, (width, height)
 
 

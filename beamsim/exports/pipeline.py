@@ -18,6 +18,7 @@ from ..shards.reader import Shards
 from ..sources.options import SourceOptions
 from ..sources.search import search, source_folders
 from ..variants import Variant, parse_variant
+from ..wording import counted
 from . import arrays
 from .depth_tree import depth_jobs
 from .record import FORMAT_VERSION, fingerprint, variant_record
@@ -91,7 +92,7 @@ def export(
         )
     if outcome.skipped:
         logging.getLogger("beamsim").warning(
-            "Skipped %d frames. %s", len(outcome.skipped), min(outcome.skipped.values())
+            "Skipped %s. %s", counted(len(outcome.skipped), "frame"), min(outcome.skipped.values())
         )
     return ExportSummary(
         **vars(outcome),

@@ -46,9 +46,8 @@ def _carry(name: str, source: Path, writer: Writer) -> None:
         if name.lower().endswith(IMAGE_SUFFIXES):
             writer.link(tree, name, source.resolve())
         else:
-            writer.copy(
-                tree, name, source
-            )  # So that editing a label in the export can't change the source's.
+            # So that editing a label in the export can't change the source's.
+            writer.copy(tree, name, source)
 
 
 def _write_scan(frame: FrameFiles, form: ScanFormat, writer: Writer) -> None:

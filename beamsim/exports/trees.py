@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..cores import Progress
 from ..errors import BeamsimError
-from ..files import atomic_path, exclusive, read_bytes
+from ..files import exclusive, read_bytes, write_file
 from ..identity import EXPORT_RECORD
 from ..variants import Variant
 from ..workers import OnFrame, run_batches
@@ -120,8 +120,7 @@ def _write_batch(jobs: Sequence[Job], trees: list[Tree], on_frame: OnFrame) -> d
 
 
 def _publish(tree: Tree, path: Path, record: dict[str, Any]) -> None:
-    with atomic_path(tree.folder / EXPORT_RECORD) as record_file:
-        record_file.write_bytes(json.dumps(record, indent=1).encode() + b"\n")
+    write_file(tree.folder / EXPORT_RECORD, json.dumps(record, indent=1) + "\n")
     # Only now does an earlier export go, and by a rename, so that it is never seen half deleted.
     replaced = path.with_name(f".replaced-{secrets.token_hex(8)}-{path.name}")
     if path.exists():

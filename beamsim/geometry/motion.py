@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inlined, kernel
+from .angles import ROUGH, azimuth
 from .camera import Points
 
 SWEEP_SECONDS = 0.1036
@@ -17,15 +18,7 @@ f32 = np.float32
 @inlined
 def sweep_time(x: Any, y: Any) -> Any:
     """Seconds from the image's exposure to a return: the head turns clockwise and faces ahead at 0."""
-    # A library arctangent would stop the loop from vectorising. This one is right to 1e-4 rad.
-    ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), f32(1e-9))
-    square = ratio * ratio
-    angle = ratio * (
-        f32(0.999214) + square * (f32(-0.321175) + square * (f32(0.146264) - square * f32(0.038987)))
-    )
-    angle = f32(np.pi / 2) - angle if abs(y) > abs(x) else angle
-    angle = f32(np.pi) - angle if x < 0 else angle
-    return (angle if y < 0 else -angle) * f32(SWEEP_SECONDS / (2 * np.pi))
+    return -azimuth(x, y, ROUGH, np.pi) * f32(SWEEP_SECONDS / (2 * np.pi))
 
 
 @inlined

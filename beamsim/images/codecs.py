@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import BeamsimError
-from ..files import PathLike, atomic_path
+from ..files import PathLike, write_file
 from ..geometry.pixels import KITTI_UNITS_PER_METRE, Size, check_size
 from .depth_png import decode_plain_depth
 from .encoded import PNG_SIGNATURE, damaged, read_encoded, read_encoded_depth
@@ -28,7 +28,7 @@ def read_image(path: PathLike) -> NDArray[np.uint8]:
 
 def write_depth(path: PathLike, depth: NDArray[Any]) -> None:
     """Save (H, W) float metres, or uint16 in 1/256 m, as a KITTI depth PNG."""
-    _write(path, imagecodecs.png_encode(depth_units(depth), level=1, filter=imagecodecs.PNG.FILTER.NONE))
+    write_file(path, imagecodecs.png_encode(depth_units(depth), level=1, filter=imagecodecs.PNG.FILTER.NONE))
 
 
 def write_image(path: PathLike, image: NDArray[np.uint8]) -> None:
@@ -37,9 +37,9 @@ def write_image(path: PathLike, image: NDArray[np.uint8]) -> None:
     if suffix not in (".png", ".jpg", ".jpeg"):
         raise BeamsimError(f"{path}: unknown picture format. End the name with .png or .jpg.")
     if suffix == ".png":
-        _write(path, imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
+        write_file(path, imagecodecs.png_encode(image, level=1, filter=imagecodecs.PNG.FILTER.SUB))
     else:
-        _write(path, imagecodecs.jpeg8_encode(image, level=92))
+        write_file(path, imagecodecs.jpeg8_encode(image, level=92))
 
 
 def depth_units(depth: NDArray[Any], units_per_metre: float = KITTI_UNITS_PER_METRE) -> NDArray[np.uint16]:
@@ -55,9 +55,8 @@ def decode_depth(data: Any, name: object) -> NDArray[np.uint16]:
     with _decoding(name):
         depth = decode_plain_depth(data)
         if depth is None:
-            depth = np.ascontiguousarray(
-                np.atleast_3d(imagecodecs.png_decode(data))[..., 0]
-            )  # tRNS adds alpha.
+            # tRNS adds alpha.
+            depth = np.ascontiguousarray(np.atleast_3d(imagecodecs.png_decode(data))[..., 0])
     return depth
 
 
@@ -87,8 +86,3 @@ def _decoding(name: object) -> Iterator[None]:
         yield
     except (RuntimeError, ValueError) as error:
         raise damaged(name, f"cannot be decoded ({error})") from error
-
-
-def _write(path: PathLike, data: Any) -> None:
-    with atomic_path(path) as partial:
-        partial.write_bytes(data)

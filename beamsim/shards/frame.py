@@ -1,7 +1,6 @@
 """A frame of a shard. Each part is read when it is first used."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..channels.lasers import LaserTable
+from ..cores import cached
 from ..errors import naming
 from ..geometry.camera import Matrix, resize_intrinsics
 from ..geometry.pixels import Pixels, Size, check_size, depth_from_pixels, resize_depth
@@ -16,6 +16,7 @@ from ..identity import SYNTHETIC, frame_id
 from ..images.codecs import decode_depth, decode_image, resize_image
 from ..returns import METHODS, Returns, check_method
 from ..variants import parse_variant
+from ..variants.variant import channel_table
 from .blocks import from_blocks
 from .format import damaged_shard, return_type
 from .hdf5 import read_dataset, read_part
@@ -40,14 +41,14 @@ class Shard:
     def __init__(self, folder: Path, entry: Entry, settings: Settings, lasers: LaserTable) -> None:
         self.path, self.entry, self.settings, self.lasers = folder / entry.file, entry, settings, lasers
 
-    @cached_property
+    @cached
     def table(self) -> NDArray[Any]:
         table = read_dataset(self.path, "frames")
         if len(table) != self.entry.frames:
             raise damaged_shard(self.path, "not the file that the manifest lists")
         return table
 
-    @cached_property
+    @cached
     def records(self) -> list[FrameRecord]:
         collection, drive, camera, _ = self.entry.key.split("/")
         table, unique_drive = self.table, f"{collection}/{drive}"
@@ -107,7 +108,7 @@ class Frame:
         """4x4, from the LiDAR's frame to one that is fixed for the drive."""
         return self._transform("pose")
 
-    @cached_property
+    @cached
     def image(self) -> NDArray[np.uint8] | None:
         """uint8 RGB (H, W, 3)."""
         if not self.has_image:
@@ -117,7 +118,7 @@ class Frame:
         image = decode_image(self._read("image"), self.id)
         return image if self.size == self.source_size else resize_image(image, self.size)
 
-    @cached_property
+    @cached
     def target(self) -> NDArray[np.float32] | None:
         """float32 metres (H, W), 0 where unknown. `target_kind` says what it is."""
         if self.target_kind != "annotated":
@@ -149,6 +150,10 @@ class Frame:
         with naming(self.id):
             return self.returns.channels(method or self.method)[rows]
 
+    def channel_count(self, method: str | None = None) -> int:
+        """How many channels `method` tells apart in the frame's LiDAR."""
+        return len(channel_table(method or self.method, self._shard.lasers))
+
     def _rows(self, variant: str | None, method: str | None) -> NDArray[np.intp]:
         check_method(method or self.method)
         return np.arange(len(self.returns)) if variant is None else np.flatnonzero(self.kept(variant, method))
@@ -172,7 +177,7 @@ class Frame:
         with naming(self.id):
             return self.returns.kept(chosen, method)
 
-    @cached_property
+    @cached
     def returns(self) -> Returns:
         """Every return in view at the source's resolution: `.pixels` and `.channels(method)`."""
         stored, row = self._stored_returns, self._row
@@ -181,7 +186,7 @@ class Frame:
         known = {method: stored[method] for method in METHODS if row[f"has_{method}"]}
         return Returns(pixels, row["intrinsics"].copy(), self.lidar_to_camera, self._shard.lasers, known)
 
-    @cached_property
+    @cached
     def _stored_returns(self) -> NDArray[Any]:
         return self._read("returns").view(
             return_type(len(self._shard.lasers), len(self._shard.settings.variants))

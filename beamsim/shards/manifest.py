@@ -9,7 +9,7 @@ from typing import Any
 
 from ..channels.lasers import LaserTable
 from ..errors import BeamsimError
-from ..files import atomic_path, read_bytes
+from ..files import read_bytes, write_file
 from .format import FORMAT_VERSION, check_version
 
 MANIFEST = "manifest.json"
@@ -52,9 +52,8 @@ class Entry:
     lasers: str = ""
     counts: dict[str, int] = field(default_factory=dict)  # frames, images, returns, and each kind of target
     kept: dict[str, int] = field(default_factory=dict)  # Returns in each built variant.
-    parts: dict[str, str] = field(
-        default_factory=dict
-    )  # Hex bit sets: the frames built with each source part.
+    # Hex bit sets: the frames built with each source part.
+    parts: dict[str, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     size: int = 0
     crc32: int = 0
@@ -82,9 +81,8 @@ class Manifest:
     complete: bool = False
     sources: list[str] = field(default_factory=list)
     lasers: dict[str, LaserTable] = field(default_factory=dict)
-    definitions: dict[str, Any] = field(
-        default_factory=dict
-    )  # Of the built variants, for readers without beamsim.
+    # Of the built variants, for readers without beamsim.
+    definitions: dict[str, Any] = field(default_factory=dict)
     shards: list[Entry] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # On the sources: folders passed over, splits.
 
@@ -101,8 +99,7 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         fields = {"format": "beamsim-shards", "format_version": FORMAT_VERSION, **asdict(self)}
-        with atomic_path(folder / MANIFEST) as partial:
-            partial.write_text(json.dumps(fields | {"crc32": _checksum(fields)}, indent=1) + "\n")
+        write_file(folder / MANIFEST, json.dumps(fields | {"crc32": _checksum(fields)}, indent=1) + "\n")
 
     @classmethod
     def read_complete(cls, folder: Path) -> "Manifest":

@@ -31,9 +31,8 @@ class Drive:
     numbered: dict[tuple[str, str | None], dict[int, str]] = field(default_factory=dict)
     shared: dict[str, str] = field(default_factory=dict)
     repeats: Counter[str] = field(default_factory=Counter)
-    rivals: dict[str, tuple[str, str]] = field(
-        default_factory=dict
-    )  # For each repeated part, a winner and a loser.
+    # For each repeated part, a winner and a loser.
+    rivals: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def add(self, part: str, camera: str | None, paths: dict[int, str]) -> None:
         """The first source to hold a part wins."""
@@ -69,9 +68,8 @@ class Catalogue:
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
         self.drives: dict[tuple[str, str], Drive] = {}
-        self.days: dict[
-            str, Path
-        ] = {}  # KITTI's calibration folders, which also serve drives found elsewhere.
+        # KITTI's calibration folders, which also serve drives found elsewhere.
+        self.days: dict[str, Path] = {}
         self.passed_over: list[str] = []  # Folders that couldn't be used, each with its cause.
         self._visited: set[Path] = set()
 

@@ -1,35 +1,18 @@
 """Filters on single returns. Each clears the entries of an (N,) `keep` that it rejects."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cores import cached
+from ..geometry.angles import FINE, azimuth
 from ..geometry.camera import Points
 from ..jit import inlined, kernel
 
 Keep = NDArray[np.bool_]
 f32, u32 = np.float32, np.uint32
-
-# The arctangent over its argument on 0 to 1, by powers of the square (Abramowitz and Stegun, 4.4.49).
-_ARCTANGENT = tuple(
-    map(
-        f32,
-        (
-            0.0028662257,
-            -0.0161657367,
-            0.0429096138,
-            -0.07528964,
-            0.1065626393,
-            -0.1420889944,
-            0.1999355085,
-            -0.3333314528,
-            1,
-        ),
-    )
-)
 
 
 class Sweep(ABC):
@@ -50,7 +33,7 @@ class Sweep(ABC):
     def downward_sines(self) -> NDArray[np.float64]:
         """(N,) the sine of each return's angle below the camera's axis, or without one below the horizon."""
 
-    @cached_property
+    @cached
     def azimuths(self) -> NDArray[np.float32]:
         """(N,) degrees to the left of the LiDAR's x axis, from -180 to 180."""
         return _azimuths(self.points)
@@ -60,14 +43,7 @@ class Sweep(ABC):
 def _azimuths(points: Points) -> NDArray[np.float32]:
     xs, ys, azimuths = points[0], points[1], np.empty(points.shape[1], f32)
     for i in range(len(xs)):
-        x, y = xs[i], ys[i]
-        ratio, series = min(abs(x), abs(y)) / max(abs(x), abs(y), f32(1e-9)), f32(0)
-        for coefficient in _ARCTANGENT:
-            series = series * (ratio * ratio) + coefficient
-        angle = series * ratio * f32(180 / np.pi)
-        angle = f32(90) - angle if abs(y) > abs(x) else angle
-        angle = f32(180) - angle if x < 0 else angle
-        azimuths[i] = -angle if y < 0 else angle
+        azimuths[i] = azimuth(xs[i], ys[i], FINE, 180.0)
     return azimuths
 
 

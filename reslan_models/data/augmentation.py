@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from beamsim import resize_depth, resize_image
+from beamsim import resize_depth, resize_image, resize_intrinsics
 
 LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -38,11 +38,9 @@ class Window:
 
     def intrinsics(self, intrinsics: np.ndarray) -> np.ndarray:
         """The window's 3x3 camera matrix. A mirrored window shows the world with X negated."""
-        moved = intrinsics.astype(np.float64)
-        # Pixel centres are whole numbers, so scaling is about the corner at (-0.5, -0.5).
-        moved[:2, 2] += 0.5 - self.left, 0.5 - self.top
-        moved[:2] *= np.divide(self.size, self.extent)[:, None]
-        moved[:2, 2] -= 0.5
+        moved: np.ndarray = intrinsics.astype(np.float64)
+        moved[:2, 2] -= self.left, self.top
+        moved = resize_intrinsics(moved, self.extent, self.size)
         if self.mirrored:
             moved[0, 1] *= -1
             moved[0, 2] = self.size[0] - 1 - moved[0, 2]

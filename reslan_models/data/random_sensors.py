@@ -5,12 +5,6 @@ import numpy as np
 from beamsim import Frame, random_variant
 
 RANDOM = "random"
-PAPER_CHANNELS = 64
-
-
-def channel_count(frame: Frame, method: str) -> int:
-    """How many channels `method` tells apart in the frame's LiDAR."""
-    return len(frame.returns.lasers) if method == "laser" else PAPER_CHANNELS
 
 
 def drawn_variant(variant: str, frame: Frame, method: str, seed: int) -> str:
@@ -18,4 +12,4 @@ def drawn_variant(variant: str, frame: Frame, method: str, seed: int) -> str:
     if variant != RANDOM:
         return variant
     # A stream of its own, so that a sample's crop and colours are the same under every variant.
-    return random_variant(np.random.default_rng([seed, 1]), channel_count(frame, method))
+    return random_variant(np.random.default_rng([seed, 1]), frame.channel_count(method))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from beamsim import BeamsimError, FrameRecord, Shards, open_shards, parse_variant, read_split
+from beamsim import BeamsimError, FrameRecord, Shards, counted, open_shards, parse_variant, read_split
 
 from .random_sensors import RANDOM
 from .recordings import recording
@@ -83,7 +83,7 @@ class Selection:
 
     def __str__(self) -> str:
         synthetic = f" ({self.synthetic} synthetic)" if self.synthetic else ""
-        return f"{_count(len(self), 'frame')}{synthetic} of {_count(len(self.drives), 'drive')}"
+        return f"{counted(len(self), 'frame')}{synthetic} of {counted(len(self.drives), 'drive')}"
 
 
 def select_frames(
@@ -204,7 +204,3 @@ def resolve_variants(shards: Shards, variants: Sequence[str] | None, training: b
 
     names = [variants] if isinstance(variants, str) else variants or shards.variants
     return list(dict.fromkeys(map(canonical, names)))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import beamsim
-from beamsim import BeamsimError, Shards
+from beamsim import BeamsimError, Progress, Shards
 
 from ..checkpoint import checkpoint_digest
 from ..data import Selection, require_images, select_frames
@@ -23,7 +23,6 @@ from .report import Scores, write_report
 MARKER = ".beamsim-reproduce"
 RGB_STAGE_FOLDER = "rgb-stage"
 
-Progress = Callable[[int, int], object]
 Sources = str | Path | Sequence[str | Path] | None
 
 
@@ -151,6 +150,5 @@ def _scores(
             listed, run, variants, targets=settings.targets, device=settings.device, progress=True
         )
         saved = asdict(evaluation) | {"checkpoint_sha256": digest}
-        with beamsim.atomic_path(path) as temporary:
-            temporary.write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")
+        beamsim.write_file(path, json.dumps(saved, indent=2) + "\n")
     return {score["variant"]: score["metrics"] for score in saved["scores"]}

@@ -5,10 +5,10 @@ import io
 from pathlib import Path
 from statistics import fmean
 
-from beamsim import atomic_path
+from beamsim import write_file
 
 from ..inference.channel_plot import FILTERS, Curve, Point, plot_curves
-from ..metrics import HEADINGS
+from ..metrics import HEADINGS, as_figure
 from .grid import FIGURES, TABLES, Run, Series
 
 Scores = dict[Run, dict[str, dict[str, float]]]  # by run, variant and metric
@@ -26,8 +26,7 @@ def write_report(folder: Path, scores: Scores, facts: list[str], departures: lis
         SCORES_FILE: _csv(scores, papers_setting=not departures),
     }
     for name, text in texts.items():
-        with atomic_path(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_file(folder / name, text)
     figures = {number: folder / f"figure-{number}.png" for number in FIGURES}
     for number, path in figures.items():
         title = f"Fig. {number}" + " (not the paper's setting)" * bool(departures) + f"\n{facts[0]}"
@@ -40,9 +39,9 @@ def _table(rows: list[Series], scores: Scores) -> str:
     cells = [["method", *HEADINGS.values()]]
     for series in rows:
         cells.append([series.label])
-        for (key, heading), published in zip(HEADINGS.items(), series.published, strict=True):
+        for key, published in zip(HEADINGS, series.published, strict=True):
             ours = fmean(scores[run][variant][key] for _, run, variant in series.tests())
-            cells[-1].append(f"{ours:.{0 if 'mm' in heading else 2}f} ({published})")
+            cells[-1].append(f"{as_figure(key, ours)} ({published})")
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(

@@ -2,11 +2,12 @@
 
 from .channel_plot import plot_by_channels
 from .completers import Completer, NetworkCompleter, load_completer, model_notes
-from .evaluation import evaluate, score_frames
+from .evaluation import evaluate
 from .maps import draw_maps
 from .plot import plot_by_distance
 from .prediction import predict_image, predict_shards, preview
 from .results import Evaluation, Score
+from .scoring import score_frames
 
 __all__ = [
     "Completer",

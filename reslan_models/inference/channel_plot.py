@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from beamsim import BeamsimError, open_shards, parse_variant
 
-from ..data.random_sensors import channel_count
-from .figures import MARKERS, heading, saved_figure
+from .figures import MARKERS, saved_figure
 from .results import Evaluation
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ class Curve(NamedTuple):
 
 def plot_by_channels(evaluation: Evaluation, path: str | Path, overwrite: bool = False) -> None:
     """Write a picture with a row for each filter and a line for each model."""
-    plot_curves(channel_curves(evaluation), heading(evaluation), path, overwrite)
+    plot_curves(channel_curves(evaluation), evaluation.heading, path, overwrite)
 
 
 def channel_curves(evaluation: Evaluation) -> list[Curve]:
@@ -50,7 +49,7 @@ def channel_curves(evaluation: Evaluation) -> list[Curve]:
     }
     filters = {name: _filter(name) for name in counts}
     # With every channel kept the filters agree, so that point ends the line of each.
-    total = channel_count(frame, method)
+    total = frame.channel_count(method)
     whole = {name for name in counts if counts[name] == total and filters[name] != OTHERS}
     rows = dict.fromkeys([filters[name] for name in counts if name not in whole] or filters.values())
 

@@ -10,11 +10,12 @@ import numpy as np
 from beamsim import BeamsimError
 
 from ..data import Selection
-from ..metrics import depth_metrics
+from ..metrics import check_shapes, depth_metrics
 
 Distances = Sequence[float] | Literal["auto"]
 Span = tuple[float, float | None]  # metres: above the first, and up to the second if there is one
 
+EVERYWHERE: Span = (0.0, None)
 AUTO_COUNT, AUTO_FRAMES = 10, 20
 
 
@@ -45,8 +46,11 @@ def resolve_distances(frames: Selection, distances: Distances) -> list[float]:
 def errors_by_span(
     prediction: np.ndarray, target: np.ndarray, distances: Sequence[float]
 ) -> dict[Span, dict[str, float]]:
-    """One image's errors, for the spans in which it has a target. Both maps are (H, W) in metres."""
-    predicted, true = prediction[target > 0], target[target > 0]
-    inside: dict[Span, np.ndarray] = {(0.0, distance): true <= distance for distance in distances}
+    """One image's errors everywhere, and in the other spans in which it has a target. Maps are (H, W) metres."""
+    check_shapes(prediction, target)
+    scored = np.flatnonzero(target > 0)
+    predicted, true = prediction.take(scored), target.take(scored)
+    inside: dict[Span, np.ndarray] = {EVERYWHERE: true > 0}
+    inside |= {(0.0, distance): true <= distance for distance in distances}
     inside |= {(distance, None): true > distance for distance in distances}
     return {span: depth_metrics(predicted[mask], true[mask]) for span, mask in inside.items() if mask.any()}

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from beamsim import atomic_path
 
-from ..data.selection import TARGET_KINDS
-from .results import Evaluation, check_results_path
+from .results import check_results_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,13 +32,3 @@ def saved_figure(
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as temporary:
             figure.savefig(temporary, format=path.suffix[1:], dpi=120)
-
-
-def heading(evaluation: Evaluation) -> str:
-    """What a picture must say of the frames behind it."""
-    synthetic = f" ({evaluation.synthetic_frames} synthetic)" * bool(evaluation.synthetic_frames)
-    trained = f", {evaluation.trained_on_frames} of drives trained on" * bool(evaluation.trained_on_frames)
-    targets = TARGET_KINDS[evaluation.target_kind]
-    return (
-        f"{len(evaluation.frame_ids)} frames{synthetic} with {targets}{trained}; {evaluation.method} channels"
-    )

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from beamsim import BeamsimError, parse_variant
+from beamsim import BeamsimError
 
-from .figures import MARKERS, heading, saved_figure
+from .figures import MARKERS, saved_figure
 from .results import Evaluation
 
 PANELS = {"rmse": ("RMSE (m)", 1e-3), "delta1": ("δ < 1.25 (%)", 1)}  # each label, and the factor to its unit
@@ -16,8 +16,8 @@ def plot_by_distance(evaluation: Evaluation, path: str | Path, overwrite: bool =
         raise BeamsimError('This evaluation has no errors by distance. Evaluate with distances="auto".')
     models = list(dict.fromkeys(score.model for score in evaluation.scores))
     variants = list(dict.fromkeys(score.variant for score in evaluation.scores))
-    labels = [f"{score.model}, {parse_variant(score.variant).label}" for score in evaluation.scores]
-    with saved_figure(path, overwrite, heading(evaluation), (10, 4 + len(labels) / 8)) as figure:
+    labels = [f"{score.model}, {score.label}" for score in evaluation.scores]
+    with saved_figure(path, overwrite, evaluation.heading, (10, 4 + len(labels) / 8)) as figure:
         for axes, (key, (label, factor)) in zip(figure.subplots(1, 2), PANELS.items(), strict=True):
             for score in evaluation.scores:
                 points = {band.far: factor * band.metrics[key] for band in score.bands if band.far}

@@ -1,19 +1,20 @@
 """Dense depth as KITTI's 16-bit PNGs, each with a colour preview."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 import beamsim
-from beamsim import BeamsimError, Shards
+from beamsim import BeamsimError, Frame, Shards
 
 from ..data import Selection, as_selection, resolve_variants
+from .cases import naming_case, read_ahead, thread_count
 from .completers import Completer, load_completer, resolve_method, usable_frames
-from .prediction_folder import PredictionFolder, prediction_paths, refuse_existing
-
-UNITS_PER_METRE = 256  # of a KITTI depth PNG
+from .prediction_folder import PredictionFolder, prediction_paths
 
 
 def predict_shards(
@@ -49,17 +50,22 @@ def predict_shards(
         path.unlink()
     for folder in folders.values():
         folder.write_record(finished=False)
-    previews = []
-    for index in tqdm(
-        frames.indices, "predict", unit="frame", leave=False, disable=None if progress else True
+
+    def read(frame: Frame, variant: str) -> tuple[Frame, str, np.ndarray | None, np.ndarray]:
+        return frame, variant, frame.image, frame.depth(variant, method)
+
+    def complete(
+        frame: Frame, variant: str, image: np.ndarray | None, depth: np.ndarray
+    ) -> Callable[[], Path]:
+        with naming_case(completer, frame, variant):
+            return partial(_write, folders[variant].path / frame.id, image, depth, completer(image, depth))
+
+    # Only the model runs on this thread.
+    with (
+        read_ahead(frames, list(folders), read, "predict" if progress else None) as cases,
+        beamsim.in_order(operator.call, starmap(complete, cases), thread_count()) as written,
     ):
-        frame = frames.shards[index].at_source()
-        for variant, folder in folders.items():
-            try:
-                depth = frame.depth(variant, method)
-                previews.append(_write(folder.path / frame.id, completer, frame.image, depth))
-            except BeamsimError as error:
-                raise BeamsimError(f"{completer.name} on {frame.id}, {variant}: {error}") from error
+        previews = list(written)
     for folder in folders.values():
         folder.write_record(finished=True)
     return previews
@@ -81,7 +87,7 @@ def predict_image(
     picture = beamsim.read_image(image)
     sparse: np.ndarray = np.zeros(picture.shape[:2], np.float32)
     if depth is not None:
-        sparse = beamsim.read_depth(depth).astype(np.float32) / UNITS_PER_METRE
+        sparse = beamsim.read_depth(depth).astype(np.float32) / beamsim.KITTI_UNITS_PER_METRE
         if sparse.shape != picture.shape[:2]:
             raise BeamsimError(
                 f"{depth} is {sparse.shape[1]}x{sparse.shape[0]} and {image} is "
@@ -91,9 +97,9 @@ def predict_image(
     inputs = [Path(path).resolve() for path in (image, depth) if path is not None]
     if any(path.resolve() in inputs for path in prediction_paths(stem)):
         raise BeamsimError(f"The prediction would replace its own input in {out}. Choose another --out.")
-    if not overwrite:
-        refuse_existing(prediction_paths(stem))
-    return _write(stem, load_completer(model, device), picture, sparse)
+    for path in prediction_paths(stem):
+        beamsim.refuse_existing(path, overwrite)
+    return _write(stem, picture, sparse, load_completer(model, device)(picture, sparse))
 
 
 def preview(image: np.ndarray | None, depth: np.ndarray, prediction: np.ndarray) -> np.ndarray:
@@ -102,8 +108,7 @@ def preview(image: np.ndarray | None, depth: np.ndarray, prediction: np.ndarray)
     return np.concatenate([given, beamsim.colour_depth(prediction)])
 
 
-def _write(stem: Path, completer: Completer, image: np.ndarray | None, depth: np.ndarray) -> Path:
-    prediction = completer(image, depth)
+def _write(stem: Path, image: np.ndarray | None, depth: np.ndarray, prediction: np.ndarray) -> Path:
     depth_path, preview_path = prediction_paths(stem)
     stem.parent.mkdir(parents=True, exist_ok=True)
     beamsim.write_depth(depth_path, prediction)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from beamsim import BeamsimError, atomic_path
+from beamsim import BeamsimError, refuse_existing, write_file
 
 RECORD_FILE = "prediction.json"
 PREVIEW_ENDING = ".preview.png"
@@ -15,12 +15,6 @@ PREVIEW_ENDING = ".preview.png"
 def prediction_paths(stem: Path) -> tuple[Path, Path]:
     """The depth map's and the preview's."""
     return stem.with_name(f"{stem.name}.png"), stem.with_name(stem.name + PREVIEW_ENDING)
-
-
-def refuse_existing(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.exists():
-            raise BeamsimError(f"{path} exists. Choose another --out, or add --overwrite.")
 
 
 @dataclass(frozen=True)
@@ -38,8 +32,8 @@ class PredictionFolder:
                 f"{self.path} holds files of another model, method or shards, such as {min(kept)}, which "
                 "would be mixed with the new ones. Choose another --out, or delete the folder."
             )
-        if not overwrite and not (same and record.get("finished") is False):
-            refuse_existing(sorted(found & wanted))
+        for path in sorted(found & wanted):
+            refuse_existing(path, overwrite or (same and record.get("finished") is False))
         return set() if same else found
 
     def write_record(self, finished: bool) -> None:
@@ -47,8 +41,10 @@ class PredictionFolder:
         synthetic = sum(path.is_relative_to(self.path / "synthetic") for path in maps)
         counts = {"frames": len(maps), "synthetic_frames": synthetic} if finished else {}
         self.path.mkdir(parents=True, exist_ok=True)
-        with atomic_path(self.path / RECORD_FILE) as temporary:
-            temporary.write_text(json.dumps(self.origin | counts | {"finished": finished}, indent=2) + "\n")
+        write_file(
+            self.path / RECORD_FILE,
+            json.dumps(self.origin | counts | {"finished": finished}, indent=2) + "\n",
+        )
 
     def _record(self) -> dict[str, Any]:
         path = self.path / RECORD_FILE

@@ -6,10 +6,10 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from beamsim import BeamsimError, atomic_path, parse_variant
+from beamsim import BeamsimError, counted, parse_variant, refuse_existing, write_file
 
 from ..data.selection import TARGET_KINDS
-from ..metrics import HEADINGS
+from ..metrics import HEADINGS, as_figure
 from .distances import Band
 
 
@@ -51,25 +51,30 @@ class Evaluation:
     notes: list[str]
     distances: list[float] = field(default_factory=list)  # metres
     split: str | None = None  # the list that chose the frames, with its counts
-    unscored: list[tuple[str, str]] = field(
-        default_factory=list
-    )  # interpolations, and variants with no return
+    # interpolations, and variants with no return
+    unscored: list[tuple[str, str]] = field(default_factory=list)
 
     def score(self, model: str | Path, variant: str) -> dict[str, float]:
         return {(score.model, score.variant): score.metrics for score in self.scores}[str(model), variant]
 
+    @property
+    def heading(self) -> str:
+        """What a table or a picture must say of the frames behind it."""
+        synthetic = f" ({self.synthetic_frames} synthetic)" * bool(self.synthetic_frames)
+        trained = f", {self.trained_on_frames} of drives trained on" * bool(self.trained_on_frames)
+        frames = counted(len(self.frame_ids), "frame") + synthetic
+        return f"{frames} with {TARGET_KINDS[self.target_kind]}{trained}, {self.method} channels"
+
     def __str__(self) -> str:
-        synthetic = f" ({self.synthetic_frames} synthetic)" if self.synthetic_frames else ""
         lines = [
-            f"{len(self.frame_ids)} frames{synthetic} with {TARGET_KINDS[self.target_kind]}, "
-            f"{self.method} channels",
+            self.heading,
             *filter(None, [self.split]),
-            *(f"Left out: {count} frames {cause}" for cause, count in self.left_out.items()),
+            *(f"Left out: {counted(count, 'frame')} {cause}" for cause, count in self.left_out.items()),
             *self.notes,
         ]
         rows = [["model", "variant", "frames", *HEADINGS.values()]]
         for score in self.scores:
-            figures = [f"{score.metrics[key]:.{0 if 'mm' in text else 2}f}" for key, text in HEADINGS.items()]
+            figures = [as_figure(key, score.metrics[key]) for key in HEADINGS]
             rows.append([score.model, score.label + " (unseen)" * score.unseen, str(score.frames), *figures])
         for model, variant in self.unscored:
             place = max((i + 1 for i, row in enumerate(rows) if i and row[0] == model), default=len(rows))
@@ -82,13 +87,11 @@ class Evaluation:
         rows = [["model", "variant", "metres", *sides]]
         for score in self.scores:
             for distance in self.distances:
-                rows.append([score.model, parse_variant(score.variant).label, f"{distance:g}"])
+                rows.append([score.model, score.label, f"{distance:g}"])
                 for band in score.up_to(distance), score.beyond(distance):
-                    rows[-1] += (
-                        [f"{band.metrics['rmse']:.0f}", f"{band.metrics['delta1']:.2f}"]
-                        if band
-                        else ["-", "-"]
-                    )
+                    rows[-1] += [
+                        as_figure(key, band.metrics[key]) if band else "-" for key in ("rmse", "delta1")
+                    ]
         return rows
 
     def to_json(self) -> str:
@@ -119,8 +122,7 @@ class Evaluation:
         """Write JSON or CSV, as the name ends."""
         path = check_results_path(path, overwrite)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(path) as temporary:
-            temporary.write_text(self.to_csv() if path.suffix == ".csv" else self.to_json(), encoding="utf-8")
+        write_file(path, self.to_csv() if path.suffix == ".csv" else self.to_json())
 
 
 def check_results_path(
@@ -132,8 +134,7 @@ def check_results_path(
         raise BeamsimError(
             f"{path}: results are written as {' or '.join(endings)}. Use one of those endings."
         )
-    if path.exists() and not overwrite:
-        raise BeamsimError(f"{path} exists. Choose another name, or add --overwrite.")
+    refuse_existing(path, overwrite)
     return path
 
 

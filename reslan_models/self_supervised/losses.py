@@ -2,7 +2,6 @@
 
 import torch
 import torch.nn.functional as F
-from kornia.metrics import ssim
 from torch import Tensor
 
 from .pair_geometry import PairGeometry
@@ -31,6 +30,8 @@ def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
 
 def photometric_loss(image: Tensor, warped: Tensor, weights: Tensor) -> Tensor:
     """Eq. 1, on images in 0..1."""
+    from kornia.metrics import ssim  # Slow to import, and supervised training does without it.
+
     structure = (1 - ssim(image, warped, window_size=3)) / 2
     return masked_mean(SSIM_SHARE * structure + (1 - SSIM_SHARE) * (image - warped).abs(), weights)
 

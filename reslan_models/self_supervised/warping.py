@@ -5,7 +5,6 @@ A batch holds the first frames of its pairs and then the second ones, so that on
 
 import torch
 import torch.nn.functional as F
-from kornia.geometry import epipolar
 from torch import Tensor
 
 NEAREST = 1e-3  # metres; what lands behind the camera is projected as if it were this near
@@ -78,6 +77,8 @@ def reproject(depth: Tensor, intrinsics: Tensor, pose: Tensor) -> tuple[Tensor, 
 
 def epipolar_distance(flow: Tensor, intrinsics: Tensor, pose: Tensor) -> Tensor:
     """D_epi, (B, 1, H, W): how many pixels from its epipolar line each pixel's flow ends. `pose` must move."""
+    from kornia.geometry import epipolar
+
     essential = epipolar.cross_product_matrix(F.normalize(pose[:, :3, 3], dim=1)) @ pose[:, :3, :3]
     fundamental = epipolar.fundamental_from_essential(essential, intrinsics, intrinsics)
     pixels = pixel_grid(flow).expand_as(flow)

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from beamsim import BeamsimError, atomic_path
+from beamsim import BeamsimError, write_file
 
 from ..checkpoint import MODEL_FILE, Checkpoint, load_checkpoint, save_checkpoint
 from .settings import Settings
@@ -75,8 +75,7 @@ class RunFolder:
         """
         self.path.mkdir(parents=True, exist_ok=True)
         was_empty = not any(self.path.iterdir())
-        with atomic_path(self.path / SETTINGS_FILE) as temporary:
-            temporary.write_text(json.dumps(settings, indent=2) + "\n")
+        write_file(self.path / SETTINGS_FILE, json.dumps(settings, indent=2) + "\n")
         try:
             yield
         except Exception:

@@ -34,9 +34,8 @@ class UpBlock(nn.Module):
         super().__init__()
         self.merge = _conv(inputs + skip, outputs)
         self.conv1, self.conv2 = _conv(outputs, outputs), _conv(outputs, outputs)
-        nn.init.zeros_(
-            self.conv2.weight
-        )  # Each block starts as the identity, which keeps the scale in check.
+        # Each block starts as the identity, which keeps the scale in check.
+        nn.init.zeros_(self.conv2.weight)
 
     def forward(self, features: Tensor, skip: Tensor) -> Tensor:
         features = F.elu(self.merge(torch.cat([_double(features), skip], dim=1)), inplace=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +17,8 @@ class ResNetStages(nn.Module):
     parts: tuple[str, ...] = ("layer1", "layer2", "layer3", "layer4")  # timm's names, so that its files load
 
     def __init__(self, architecture: str) -> None:
+        import timm  # As slow to import as torch, and the baselines do without it.
+
         super().__init__()
         if architecture not in timm.list_models("resnet*", module="resnet"):
             raise BeamsimError(f"{architecture!r} is not one of timm's ResNets. Try resnet34 or resnet18.")
@@ -69,6 +70,8 @@ def load_imagenet_weights(model: nn.Module, source: bool | str | os.PathLike[str
 
 
 def _download(name: str) -> dict[str, Tensor]:
+    import timm
+
     if name not in timm.list_pretrained("resnet*") + timm.list_models("resnet*", pretrained=False):
         raise BeamsimError(f"{name} is neither a file nor a timm weight name such as resnet34.a1_in1k.")
     try:

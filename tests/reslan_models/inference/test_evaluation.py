@@ -75,7 +75,7 @@ def test_scoring_trained_drives_must_be_asked_for_and_is_stated(demo_shards, tin
     with pytest.raises(beamsim.BeamsimError, match="--include-trained"):
         evaluate(trained, tiny_run)
     result = evaluate(trained, tiny_run, ["sparse16"], include_trained=True)
-    assert result.trained_on_frames == 2 and "drives that were trained on" in str(result)
+    assert result.trained_on_frames == 2 and "2 of drives trained on" in str(result)
 
 
 def test_the_method_is_the_models(demo_shards, tiny_run):
@@ -115,7 +115,7 @@ def test_results_as_json_and_csv(demo_shards, tmp_path):
 def test_kitti_object_may_overlap_the_rest_of_kitti(tiny_run, trained, scored, warned):
     network = load_completer(tiny_run)
     network = replace(network, provenance=replace(network.provenance, drives=[trained]))
-    notes = _notes(SimpleNamespace(target_kind="annotated", drives=[scored]), [network], "laser", 0)
+    notes = _notes(SimpleNamespace(target_kind="annotated", drives=[scored]), [network], "laser")
     assert any("may have been trained on these scenes" in note for note in notes) == warned
 
 
@@ -137,10 +137,10 @@ def test_an_empty_input_is_left_out_for_every_model(demo_shards, monkeypatch):
         depth, target = evaluation_pair(frame, variant, method)
         return depth * ((frame.id, variant) != (first, "fov32")), target
 
-    monkeypatch.setattr("reslan_models.inference.evaluation.evaluation_pair", emptied)
+    monkeypatch.setattr("reslan_models.inference.scoring.evaluation_pair", emptied)
     models = ["nearest", Constant()]
     result = evaluate(select_frames(shards, ids=[first, *rest]), models, ["sparse16", "fov32"])
     assert [(score.frames, score.empty_inputs) for score in result.scores] == [(3, 0), (2, 1)] * 2
     without = evaluate(select_frames(shards, ids=rest), models, ["fov32"])
     assert result.score("constant", "fov32") == without.score("constant", "fov32")
-    assert "Left out under fov32, for every model: 1 frames" in str(result)
+    assert "Left out under fov32, for every model: 1 frame " in str(result)
