@@ -1,10 +1,7 @@
 """Builds: the whole process against the script that it replaces, then each layout."""
 
-import shutil
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,85 +9,73 @@ from PIL import Image
 import beamsim
 
 from . import plain, trees
-from .harness import BEAMSIM, per_item, process
+from .harness import BEAMSIM, copying_floor, emptied, files_in, per_frame, process
 
 FRAMES = 3000
 NYU = {"variants": "range3", "depth_unit": "mm", "intrinsics": (518.8579, 519.46961, 325.58245, 253.73617)}
 
 
-def rows(data):
-    with tempfile.TemporaryDirectory() as scratch:
-        yield from whole_process(data, Path(scratch))
-        yield from layouts(data, Path(scratch))
+def rows(data, scratch):
+    yield from whole_process(data, scratch)
+    yield from layouts(data, scratch)
 
 
 def whole_process(data, scratch):
     source, out = trees.like_projected(data, scratch / "source", FRAMES), scratch / "out"
+    command = BEAMSIM, "build", source, "--out", out, "--sparse", "64,32,16", "--fov", "48,32"
 
     def build(*options, cores=2):
-        shutil.rmtree(out, ignore_errors=True)
-        return process(
-            BEAMSIM,
-            "build",
-            source,
-            "--out",
-            out,
-            "--sparse",
-            "64,32,16",
-            "--fov",
-            "48,32",
-            *options,
-            cores=cores,
-        )[0]
+        emptied(out)
+        return process(*command, *options, cores=cores)
 
     def decode(cores):
-        return process(sys.executable, plain.__file__, "decode", source, cores=cores)[0]
+        return process(sys.executable, plain.__file__, "decode", source, cores=cores)
 
-    script, _ = process(sys.executable, plain.__file__, "script", source, scratch / "pngs", cores=2)
-    runs = [(build(), decode(2), build(cores=1), decode(1), build("--no-images")) for _ in range(3)]
+    script = process(sys.executable, plain.__file__, "script", source, scratch / "pngs")
+    runs = [(build(), decode(2), build(cores=1), decode(1), build("--no-images")) for _ in range(7)]
     two, decode_two, one, decode_one, depth_only = np.median(runs, axis=0)
-    yield f"`beamsim build`, {FRAMES:,} frames, two cores", two, script, decode_two
+    yield f"`beamsim build`, {FRAMES:,} frames", two, script, decode_two
     yield f"the same on one core ({one / two:.2f}x slower)", one, script, decode_one
-    share = sum(path.stat().st_size for path in out.iterdir()) / sum(
-        path.stat().st_size for path in (scratch / "pngs").iterdir()
+    ours, theirs = (
+        sum(path.stat().st_size for path in files_in(folder)) for folder in (out, scratch / "pngs")
     )
-    yield f"with `--no-images` ({share:.1%} of the PNGs' bytes)", depth_only, script, decode_two
-    again, _ = process(BEAMSIM, "build", source, "--out", out, "--no-images", cores=2)
-    yield "run again, with nothing to do", again, None, None
+    yield f"with `--no-images` ({ours / theirs:.1%} of the PNGs' bytes)", depth_only, script, decode_two
+    export = process(BEAMSIM, "export", out, "--out", scratch / "export")
+    yield "that, and then `beamsim export` as five folders of PNGs", depth_only + export, script, None
+    yield "the build again, with nothing to do", process(*command, "--no-images"), None, None
 
 
-def layouts(data, scratch, count=96):
-    """One thread, for each frame. The floor reads the frame's files and decodes its depth map."""
+def layouts(data, scratch, count=128):
+    """For each frame, without images like the script; and one layout with them."""
     drive = next(data.glob("kitti_raw/*/*0009*"))
     raw = {
         part: sorted((drive / folder / "data").iterdir())
         for part, folder in (("scans", "velodyne_points"), ("images", "image_02"), ("oxts", "oxts"))
     }
-    sources = {"raw": trees.kitti_tree(scratch / "raw", count, **raw)}
-    for name in ("kitti_object", "kitti_odometry", "kitti_selection", "nyu", "pcd"):
+    sources = {"kitti_raw": trees.kitti_tree(scratch / "raw", count, **raw)}
+    for name in ("kitti_depth", "kitti_object", "kitti_odometry", "kitti_selection", "nyu", "pcd"):
         sources[name] = trees.renumbered(data / name, scratch / name, count)
-    (scratch / "variants").mkdir()
-    for name, source in sources.items():
-        out = scratch / "layout"
-
-        def ours(_, source=source, out=out, options=NYU if name == "nyu" else {}):
-            shutil.rmtree(out, ignore_errors=True)
-            return beamsim.build(source, out, workers=1, **options)
-
-        frames = ours(None).frames
-        files = [path for path in source.rglob("*") if path.is_file()]
-        depths = [path for path in files if path.parent.name in ("velodyne_raw", "depth")]
+    sources["nuscenes"] = trees.nuscenes_tree(data, scratch / "nuscenes", count)
+    for name, images in [*((name, False) for name in sources), ("kitti_raw", True)]:
+        ours = partial(beamsim.build, sources[name], workers=1, images=images, **NYU if name == "nyu" else {})
+        shards = beamsim.open_shards(ours(emptied(scratch / "sample")).path)
+        files = [path for path in files_in(sources[name]) if images or not is_image(path)]
+        depths = [path for path in files if {"velodyne_raw", "depth"} & set(path.parts[-3:])]
         scans = [path for path in files if path.suffix == ".bin"]
-        rival = (
-            partial(script, depths, scans, beamsim.open_shards(out)[0], scratch / "variants")
-            if "kitti" in name or scans
-            else None
-        )
-        times = per_item([None], ours, rival, partial(floor, files, depths), rounds=3)
-        yield f"`build`, one frame of `{name}`", *(seconds and seconds / frames for seconds in times)
+        rival = partial(script, depths, scans, shards[0]) if "kitti" in name and not images else None
+        least = partial(floor, files, depths, [shard.path.read_bytes() for shard in shards.files])
+        task = f"`build`, one frame of `{name}`" + " with its PNG image" * images
+        yield task, *per_frame(len(shards), scratch / "layout", ours, rival, least, rounds=3)
 
 
-def script(depths, scans, frame, out, _):
+def is_image(path):
+    return path.suffix == ".jpg" or (
+        path.suffix == ".png"
+        and not {"proj_depth", "velodyne_raw", "groundtruth_depth", "depth"} & set(path.parts[-4:])
+    )
+
+
+def script(depths, scans, frame, out):
     for index, path in enumerate(depths):
         plain.write_variants(np.array(Image.open(path)), out, index)
     for index, path in enumerate(scans):
@@ -100,8 +85,7 @@ def script(depths, scans, frame, out, _):
         )
 
 
-def floor(files, depths, _):
-    for path in files:
-        path.read_bytes()
+def floor(files, depths, shards, out):
+    copying_floor(set(files) - set(depths), shards, out)
     for path in depths:
         beamsim.read_depth(path)

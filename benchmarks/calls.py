@@ -1,6 +1,5 @@
-"""Library calls on one thread, and start-up."""
+"""Library calls on one thread."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 import beamsim
 
 from . import plain
-from .harness import BEAMSIM, per_item, process
+from .harness import per_item
 
 
-def rows(data):
+def rows(data, _):
     maps = [beamsim.read_depth(path) for path in sorted(data.glob("kitti_depth/*/*/*/velodyne_raw/*/*.png"))]
     metres = [np.float32(depth / 256) for depth in maps]
     crops = [np.ascontiguousarray(depth[:256, :400]) for depth in maps]
@@ -37,20 +36,3 @@ def rows(data):
     ):
         ours = partial(beamsim.filter_scan, variant="sparse16", method=method)
         yield task, *per_item(scans, ours, rival, np.copy, rounds=31)
-
-    def quickest(*command):
-        return min(process(*command)[0] for _ in range(5))
-
-    first_call = "import beamsim; beamsim.filter_scan([[9.0, 0, 0]], 'sparse16', 'paper')"
-    yield (
-        "`beamsim --help`",
-        quickest(BEAMSIM, "--help"),
-        None,
-        quickest(sys.executable, "-c", "import click"),
-    )
-    yield (
-        "import and first call",
-        quickest(sys.executable, "-c", first_call),
-        None,
-        quickest(sys.executable, "-c", "import numba"),
-    )

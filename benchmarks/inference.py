@@ -1,8 +1,6 @@
-"""`evaluate` and `predict` on one CPU thread, for each frame. A network's floor is its forward pass."""
+"""`evaluate` and `predict` on a CPU, for each frame. A network's floor is its forward pass."""
 
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,57 +10,43 @@ import beamsim
 import reslan_models
 from reslan_models.training import resolve_settings, train
 
-from .harness import per_item
+from .harness import on_cores, per_frame
 
 VARIANT = "sparse16"
 
 
-def rows(data):
+def rows(data, scratch):
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        shards = beamsim.open_shards(
-            beamsim.build([data / "kitti_raw", data / "kitti_depth"], scratch / "shards").path
-        )
-        frames = reslan_models.select_frames(shards, drives=["0001"], camera="image_02", numbers=range(5, 11))
-        settings = resolve_settings("small", steps=1, epochs=1, hold_out=False, device="cpu")
-        run = train(
-            reslan_models.select_frames(shards, drives=["0009"]), settings, scratch / "run", report=len
-        )
-        completer = reslan_models.load_completer(run, device="cpu")
+    shards = beamsim.open_shards(
+        beamsim.build([data / "kitti_raw", data / "kitti_depth"], scratch / "shards").path
+    )
+    frames = reslan_models.select_frames(shards, drives=["0001"], camera="image_02", numbers=range(5, 17))
+    settings = resolve_settings("small", steps=1, epochs=1, hold_out=False, device="cpu")
+    run = train(reslan_models.select_frames(shards, drives=["0009"]), settings, scratch / "run", report=len)
+    completer = reslan_models.load_completer(run, device="cpu")
+    inputs = [shards[index].resized((640, 192)).depth(VARIANT) for index in frames.indices]
 
-        def evaluate(model, _):
+    def evaluate(model, _, cores=1):
+        with on_cores(cores):
             reslan_models.evaluate(frames, [model], [VARIANT])
 
-        def predict(_):
-            reslan_models.predict_shards(frames, completer, tempfile.mkdtemp(dir=scratch), [VARIANT])
+    def predict(out):
+        reslan_models.predict_shards(frames, completer, out, [VARIANT])
 
-        @torch.no_grad()
-        def forward(_):
-            for index in frames.indices:
-                completer.model(torch.rand(1, 3, 192, 640), torch.from_numpy(inputs[index])[None, None])
+    @torch.no_grad()
+    def forward(_):
+        for depth in inputs:
+            completer.model(torch.rand(1, 3, 192, 640), torch.from_numpy(depth)[None, None])
 
-        inputs = {index: shards[index].resized((640, 192)).depth(VARIANT) for index in frames.indices}
-        for task, *rivals in (
-            (
-                "`evaluate`, `nearest`",
-                partial(evaluate, "nearest"),
-                partial(interpolate, frames, "nearest"),
-                None,
-            ),
-            (
-                "`evaluate`, `linear`",
-                partial(evaluate, "linear"),
-                partial(interpolate, frames, "linear"),
-                None,
-            ),
-            ("`evaluate`, the `small` ResLAN", partial(evaluate, completer), None, forward),
-            ("`predict`, the `small` ResLAN", predict, None, forward),
-        ):
-            yield (
-                task,
-                *(seconds and seconds / len(frames) for seconds in per_item([None], *rivals, rounds=3)),
-            )
+    timed = partial(per_frame, len(frames), scratch / "out", rounds=3)
+    for method in ("nearest", "linear"):
+        ours = partial(evaluate, method)
+        one, two, rival = timed(ours, partial(ours, cores=2), partial(interpolate, frames, method))
+        yield f"`evaluate`, `{method}`", one, rival, None
+        yield "the same on two cores", two, rival, None
+    scored, predicted, least = timed(partial(evaluate, completer), predict, forward)
+    yield "`evaluate`, the `small` ResLAN", scored, None, least
+    yield "`predict`, the `small` ResLAN", predicted, None, least
 
 
 def interpolate(frames, method, _):

@@ -1,103 +1,125 @@
-"""Time ResLAN against its straightforward implementation: eager, NLSPN on deform_conv2d, spconv on a GPU.
+"""ResLAN against its straightforward implementation: on a GPU at batch 8 if there is one, else on one core at 2."""
 
-    python benchmarks/models.py SHARDS [--device cpu] [--only nlspn step predict]
-
-A GPU is timed by the clock at batch 8. A CPU is timed on one thread by process time, at batch 2.
-"""
-
-import argparse
-import statistics
-import time
-from collections.abc import Callable
+import re
 from contextlib import nullcontext
+from functools import partial
 from importlib.util import find_spec
-from itertools import cycle
+from itertools import islice
 
 import torch
 import torch.nn.functional as F
-from models_baseline import propagate_by_deform_conv, straightforward
-from torch import Tensor
 
+import beamsim
 from reslan_models.acceleration import accelerate
 from reslan_models.data import DepthDataset
 from reslan_models.losses import scale_invariant_loss
-from reslan_models.networks import DepthModel, create_model
-from reslan_models.networks.propagation import portable, propagate
+from reslan_models.networks import create_model
+from reslan_models.networks.propagation import propagate
+from reslan_models.training import resolve_settings, train
+
+from .harness import CORES, on_cores, per_item
+from .models_baseline import propagate_by_deform_conv, straightforward
 
 TRAINING_SIZE, BENCHMARK_SIZE = (640, 192), (1216, 352)
-Batch = tuple[Tensor, Tensor, Tensor]  # image, depth, target
+ON_GPU = torch.cuda.is_available()
+DEVICE, SAMPLES, BATCHES, ROUNDS = ("cuda", 8, 5, 4) if ON_GPU else ("cpu", 2, 1, 3)
+# spconv has no bfloat16, so float16 is the fair half precision to compare at.
+TRAINING, PREDICTING = (
+    ([torch.float16, torch.bfloat16], [torch.float16, torch.float32]) if ON_GPU else [[torch.float32]] * 2
+)
 
 
-def load_batches(shards: str, size: tuple[int, int], samples: int, device: torch.device) -> list[Batch]:
-    """Five batches of frames and variants, drawn as training draws them."""
+def rows(data, scratch):
+    shards = beamsim.build(data / "kitti_projected", scratch / "shards", image_size=TRAINING_SIZE).path
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    torch.backends.cudnn.benchmark = True  # For the baseline too.
+    with on_cores(len(CORES) if ON_GPU else 1):
+        yield nlspn()
+        for precision in TRAINING:
+            yield from compare(
+                "training step", training_step, batches(shards, TRAINING_SIZE, SAMPLES), precision
+            )
+        for precision in PREDICTING:
+            yield from compare("prediction", prediction, batches(shards, BENCHMARK_SIZE, 1), precision)
+        yield from whole_training(shards, scratch / "run")
+
+
+def timed(inputs, *rivals):
+    """Each rival's seconds for one of the inputs. A GPU is waited for after the last."""
+
+    def run(rival, _):
+        for arguments in inputs:
+            rival(*arguments)
+        if ON_GPU:
+            torch.cuda.synchronize()
+
+    times = per_item([None], *(partial(run, rival) for rival in rivals), rounds=ROUNDS)
+    return [seconds / len(inputs) for seconds in times]
+
+
+def batches(shards, size, samples):
+    """Frames and variants, drawn as training draws them."""
     loader = torch.utils.data.DataLoader(DepthDataset(shards, size=size), samples, shuffle=True)
     return [
-        (batch["image"].to(device), batch["depth"].to(device), batch["target"].to(device))
-        for batch, _ in zip(loader, range(5), strict=False)
+        [batch[name].to(DEVICE) for name in ("image", "depth", "target")] for batch in islice(loader, BATCHES)
     ]
 
 
-def milliseconds(work: Callable[[], object], device: torch.device) -> float:
-    """The median over rounds of five calls, one for each batch, after a round to warm up."""
-
-    def now() -> float:
-        if device.type == "cpu":
-            return time.process_time()
-        torch.cuda.synchronize()
-        return time.perf_counter()
-
-    rounds = []
-    for _ in range(2 if device.type == "cpu" else 5):
-        start = now()
-        for _ in range(5):
-            work()
-        rounds.append((now() - start) / 5)
-    return 1000 * statistics.median(rounds[1:])
-
-
-def report(title: str, times: dict[str, float]) -> None:
-    print(title)
-    for name, value in times.items():
-        ratio = f"{times['baseline'] / value:6.1f}x" if "baseline" in times else ""
-        print(f"  {name:44}{value:9.2f} ms{ratio}", flush=True)
-
-
-def time_nlspn(samples: int, device: torch.device) -> None:
+def nlspn():
     width, height = TRAINING_SIZE
     # Learned offsets vary smoothly, with some noise from pixel to pixel.
-    offsets = F.interpolate(3 * torch.randn(samples, 16, 12, 40), (height, width), mode="bilinear")
-    inputs = (
-        3 + 60 * torch.rand(samples, 1, height, width),
+    offsets = F.interpolate(3 * torch.randn(SAMPLES, 16, 12, 40), (height, width), mode="bilinear")
+    tensors = (
+        3 + 60 * torch.rand(SAMPLES, 1, height, width),
         offsets + 0.3 * torch.randn_like(offsets),
-        torch.rand(samples, 8, height, width) / 4,
-        torch.rand(samples, 1, height, width),
+        torch.rand(SAMPLES, 8, height, width) / 4,
+        torch.rand(SAMPLES, 1, height, width),
     )
-    inputs = [tensor.to(device).requires_grad_() for tensor in inputs]
-    versions = {"baseline": propagate_by_deform_conv, "grid_sample": portable.propagate, "default": propagate}
-    times = {
-        name: milliseconds(lambda f=f: torch.autograd.grad(f(*inputs, 18).square().sum(), inputs), device)
-        for name, f in versions.items()
-    }
-    report(f"NLSPN forward and backward, batch {samples}, float32", times)
+
+    def both_ways(version, *inputs):
+        torch.autograd.grad(version(*inputs, 18).square().sum(), inputs)
+
+    inputs = [[tensor.to(DEVICE).requires_grad_() for tensor in tensors]] * BATCHES
+    times = timed(inputs, partial(both_ways, propagate), partial(both_ways, propagate_by_deform_conv))
+    return f"NLSPN forward and backward, batch {SAMPLES}, float32", *times, None
 
 
-def build(backend: str, device: torch.device) -> DepthModel:
-    model = create_model("reslan", backend=backend).to(device)
-    # At their initial zeros, the offsets would make for unrealistically orderly memory access.
-    torch.nn.init.normal_(model.propagation.conv.weight, std=0.05)
-    torch.nn.init.normal_(model.propagation.conv.bias[:16], std=2)
-    model.set_stage("depth")
-    return model
+def compare(task, make_work, inputs, precision):
+    def version(backend, is_baseline=False, graphs=True):
+        model = create_model("reslan", backend=backend).to(DEVICE)
+        # At their initial zeros, the offsets would make for unrealistically orderly memory access.
+        torch.nn.init.normal_(model.propagation.conv.weight, std=0.05)
+        torch.nn.init.normal_(model.propagation.conv.bias[:16], std=2)
+        model.set_stage("depth")
+        if not is_baseline:
+            accelerate(model, DEVICE)
+        if not graphs:
+            del model.run
+        work = make_work(model, partial(torch.autocast, DEVICE, precision, precision != torch.float32))
+        with straightforward() if is_baseline else nullcontext():
+            return timed(inputs, work)[0]
+
+    samples, _, height, width = inputs[0][0].shape
+    task = f"ResLAN's {task}, batch {samples}, {width}x{height}, {str(precision).removeprefix('torch.')}"
+    if not ON_GPU:
+        yield task, version("auto"), version("dense", is_baseline=True), None
+        return
+    baseline = version("spconv", is_baseline=True) if find_spec("spconv") else None
+    yield task + " (no baseline: install spconv)" * (not baseline), version("auto"), baseline, None
+    yield "the same without CUDA graphs", version("auto", graphs=False), baseline, None
+    if baseline:
+        yield "the same on the spconv back end", version("spconv"), baseline, None
 
 
-def training_step(model: DepthModel, batches: list[Batch], precision: torch.dtype) -> Callable[[], None]:
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer, stream = torch.optim.AdamW(trained, 1e-4, fused=True), cycle(batches)
+def training_step(model, autocast):
+    optimizer = torch.optim.AdamW(
+        [weight for weight in model.parameters() if weight.requires_grad], 1e-4, fused=True
+    )
 
-    def step() -> None:
-        image, depth, target = next(stream)
+    def step(image, depth, target):
         optimizer.zero_grad()
-        with torch.autocast(image.device.type, precision, enabled=precision != torch.float32):
+        with autocast():
             loss = scale_invariant_loss(model(image, depth), target)
         loss.backward()
         optimizer.step()
@@ -105,70 +127,28 @@ def training_step(model: DepthModel, batches: list[Batch], precision: torch.dtyp
     return step
 
 
-def prediction(model: DepthModel, batches: list[Batch], precision: torch.dtype) -> Callable[[], None]:
+def prediction(model, autocast):
     model.eval()
-    stream = cycle(batches)
 
     @torch.inference_mode()
-    def predict() -> None:
-        image, depth, _ = next(stream)
-        with torch.autocast(image.device.type, precision, enabled=precision != torch.float32):
+    def predict(image, depth, _):
+        with autocast():
             model(image, depth).cpu()  # Waiting for each result makes this a latency.
 
     return predict
 
 
-def compare(title: str, make_work: Callable, batches: list[Batch], precision: torch.dtype) -> None:
-    device = batches[0][0].device
-    versions = {"baseline": "dense"}
-    if device.type == "cuda":
-        versions = {"baseline": "spconv", "spconv back end": "spconv"} if find_spec("spconv") else {}
-        versions["dense back end, without CUDA graphs"] = "dense"
-    times = {}
-    for name, backend in (versions | {"default": "auto"}).items():
-        model = build(backend, device)
-        if name != "baseline":
-            accelerate(model, device)
-        if "without CUDA graphs" in name:
-            del model.run
-        with straightforward() if name == "baseline" else nullcontext():
-            times[name] = milliseconds(make_work(model, batches, precision), device)
-    samples, _, height, width = batches[0][0].shape
-    report(f"{title}, batch {samples}, {width}x{height}, {str(precision).removeprefix('torch.')}", times)
-
-
-def main() -> None:
-    parts = ["nlspn", "step", "predict"]
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("shards", help="a folder that `beamsim build` wrote")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments = parser.parse_args()
-    device = torch.device(arguments.device)
-    torch.manual_seed(0)
-    if device.type == "cuda":
-        print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}")
-        if not find_spec("spconv"):
-            print('The whole model has no baseline without spconv: pip install ".[spconv-cu126]"')
-        torch.backends.cudnn.benchmark = True  # for the baseline too
-        # spconv has no bfloat16, so float16 is the fair half precision to compare at.
-        samples, training, predicting = 8, [torch.float16, torch.bfloat16], [torch.float16, torch.float32]
-    else:
-        print(f"One CPU thread, PyTorch {torch.__version__}")
-        torch.set_num_threads(1)
-        samples, training, predicting = 2, [torch.float32], [torch.float32]
-
-    if "nlspn" in arguments.only:
-        time_nlspn(samples, device)
-    if "step" in arguments.only:
-        batches = load_batches(arguments.shards, TRAINING_SIZE, samples, device)
-        for precision in training:
-            compare("Training step of the depth stage", training_step, batches, precision)
-    if "predict" in arguments.only:
-        batches = load_batches(arguments.shards, BENCHMARK_SIZE, 1, device)
-        for precision in predicting:
-            compare("Prediction", prediction, batches, precision)
-
-
-if __name__ == "__main__":
-    main()
+def whole_training(shards, out):
+    """`train` itself, fed by its loader. Each stage's first epoch warms up."""
+    recipe = {"epochs": 2, "steps": 200 if ON_GPU else 2, "batch_size": SAMPLES, "validation_frames": 0}
+    log = []
+    train(shards, resolve_settings("full", pretrained=False, **recipe), out, report=log.append)
+    rates = dict(re.findall(r"epoch \S+ (\w+): .* ([0-9.]+) samples/s", "\n".join(log)))
+    seconds = sum(1 / float(rate) for rate in rates.values()) / len(rates)
+    stages = ", ".join(f"{stage} {rate}" for stage, rate in rates.items())
+    yield (
+        f"a sample of `train`, `full`, batch {SAMPLES} ({1 / seconds:.1f} a second; {stages})",
+        seconds,
+        None,
+        None,
+    )

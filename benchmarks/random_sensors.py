@@ -1,16 +1,16 @@
 """Does training on made-up sensors help on real ones that the network has not seen?
 
-    python benchmarks/random_sensors.py --train kitti_projected --test kitti_raw kitti_depth --out trial
+    python -m benchmarks.random_sensors --train kitti_projected --test kitti_raw kitti_depth --out trial
 
 Two runs of the `small` preset see the same frames, crops and colours, from the same first weights: one under
 the default five variants, one under `random`. `--train` must not hold drive 0001, whose frames 5-16 (left
 camera) are the test. Runs that are finished are not trained again.
 """
 
-from trial import VARIANTS, build_shards, official_frames, trial_parser
-
 import reslan_models
 from reslan_models.training import resolve_settings, train
+
+from .trial import VARIANTS, official_frames, training_shards, trial_parser
 
 RECIPES = {"five": VARIANTS, "random": ["random"]}
 TESTED = ["vlp16", "hdl32e", "os1-32", "line4", "sparse64"]
@@ -21,8 +21,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="in each of the five epochs; the preset's by default")
     arguments = parser.parse_args()
 
-    build_shards(arguments)
-    training, test = arguments.out / "train", official_frames(arguments.out)
+    training, test = training_shards(arguments), official_frames(arguments)
     for seed in range(arguments.seeds):
         runs = []
         for name, variants in RECIPES.items():

@@ -1,8 +1,6 @@
 """Reading random samples at 640x192, against the same work on KITTI's files."""
 
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,7 +14,7 @@ from .harness import per_item
 SIZE, FRAMES = (640, 192), 600
 
 
-def rows(data):
+def rows(data, scratch):
     import torch
 
     from reslan_models import Augmentation, DepthDataset
@@ -31,37 +29,44 @@ def rows(data):
     }
     files = list(zip(*parts.values(), strict=True))
     order = np.random.default_rng(0).permutation(FRAMES)[:60].tolist()
-    with tempfile.TemporaryDirectory() as scratch:
-        source = trees.kitti_tree(Path(scratch, "source"), FRAMES, **parts)
-        small = beamsim.open_shards(beamsim.build(source, Path(scratch, "small"), image_size=SIZE).path)
-        full = beamsim.open_shards(beamsim.build(source, Path(scratch, "full")).path)
-        shard, sample_bytes = small.files[0].path, SIZE[0] * SIZE[1] * 5 + 19_000 * 7
+    source = trees.kitti_tree(scratch / "source", FRAMES, **parts)
+    small = beamsim.open_shards(beamsim.build(source, scratch / "small", image_size=SIZE).path)
+    full = beamsim.open_shards(beamsim.build(source, scratch / "full").path)
+    shard, sample_bytes = small.files[0].path, SIZE[0] * SIZE[1] * 5 + 19_000 * 7
 
-        def read(shards, variant, index):
-            frame = shards[index].resized(SIZE)
-            return frame.image, frame.target, frame.depth(variant)
+    def read(shards, variant, index):
+        frame = shards[index].resized(SIZE)
+        return frame.image, frame.target, frame.depth(variant)
 
-        def floor(index):
-            return np.fromfile(shard, np.uint8, sample_bytes, offset=index % 100 * sample_bytes)
+    def floor(index):
+        return np.fromfile(shard, np.uint8, sample_bytes, offset=index % 100 * sample_bytes)
 
-        built, unbuilt, encoded, rival, least = per_item(
-            order,
-            partial(read, small, "sparse16"),
-            partial(read, small, "sparse21+range30"),
-            partial(read, full, "sparse16"),
-            lambda index: from_files(*files[index % 12]),
-            floor,
-        )
-        yield "a sample from 640x192 shards", built, rival, least
-        yield "the same, a variant that wasn't built", unbuilt, rival, least
-        yield "the same, from shards without `--image-size`", encoded, rival, None
-        dataset = DepthDataset(small, ["sparse16"], augmentation=Augmentation())
-        yield (
-            "`DepthDataset` with augmentation",
-            *per_item(
-                order, dataset.__getitem__, lambda index: augmented(*from_files(*files[index % 12])), floor
-            ),
-        )
+    built, unbuilt, encoded, rival, least = per_item(
+        order,
+        partial(read, small, "sparse16"),
+        partial(read, small, "sparse21+range30"),
+        partial(read, full, "sparse16"),
+        lambda index: from_files(*files[index % 12]),
+        floor,
+    )
+    yield "a sample from 640x192 shards", built, rival, least
+    yield "the same, a variant that wasn't built", unbuilt, rival, least
+    yield "the same, from shards without `--image-size`", encoded, rival, None
+    checked, decoded = per_item(
+        [full.path], beamsim.verify, lambda _: [decode(*parts) for parts in files], rounds=1
+    )
+    yield "`verify`, one frame", checked / FRAMES, None, decoded / len(files)
+    dataset = DepthDataset(small, ["sparse16"], augmentation=Augmentation())
+    yield (
+        "`DepthDataset` with augmentation",
+        *per_item(
+            order, dataset.__getitem__, lambda index: augmented(*from_files(*files[index % 12])), floor
+        ),
+    )
+
+
+def decode(depth, target, image):
+    return beamsim.read_depth(target), beamsim.read_image(image)
 
 
 def from_files(depth, target, image):

@@ -1,8 +1,8 @@
 """The trials of self-supervision: FlowNet's error, the pose against OXTS, and depth beyond the sensor's range.
 
-    python benchmarks/self_supervised.py flow --out trials
-    python benchmarks/self_supervised.py pose --out trials --train kitti_projected
-    python benchmarks/self_supervised.py depth --out trials --train kitti_projected --test kitti_raw kitti_depth
+    python -m benchmarks.self_supervised flow --out trials
+    python -m benchmarks.self_supervised pose --out trials --train kitti_projected
+    python -m benchmarks.self_supervised depth --out trials --train kitti_projected --test kitti_raw kitti_depth
 
 `--train` must not hold drive 0001, whose frames 5-16 (left camera) are the test. Each run is scored as it
 stands after its last epoch: nothing is selected. Runs that are finished are not trained again.
@@ -10,7 +10,6 @@ stands after its last epoch: nothing is selected. Runs that are finished are not
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +25,9 @@ from reslan_models.self_supervised.pairs import PairDataset
 from reslan_models.self_supervised.warping import in_view, length
 from reslan_models.training import resolve_settings, train
 from reslan_models.training.objectives.self_supervised import WEIGHTS
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.motion import dense_depth, pose_errors, true_flow, true_pose
+
+from .trial import official_frames, training_shards
 
 VARIANT, LIMIT = "range20", 20
 DEPTH_RECIPES: dict[str, dict[str, Any]] = {
@@ -41,13 +40,6 @@ DEPTH_RECIPES: dict[str, dict[str, Any]] = {
 def fit(shards: Path, name: str, options: argparse.Namespace, **changes: Any) -> Path:
     settings = resolve_settings("small", **{"model": "dcnet", "seed": options.seed} | changes | options.set)
     return train(shards, settings, options.out / f"{name}-{options.seed}", resume=True)
-
-
-def training_shards(options: argparse.Namespace) -> Path:
-    path = beamsim.build(options.train, options.out / "train", [VARIANT], image_size=options.size).path
-    if any("drive_0001" in record.drive for record in beamsim.open_shards(path).records):
-        sys.exit("--train holds drive 0001, which is the test.")
-    return path
 
 
 @torch.no_grad()
@@ -80,7 +72,7 @@ def flow_trial(options: argparse.Namespace) -> None:
 
 @torch.no_grad()
 def pose_trial(options: argparse.Namespace) -> None:
-    pairs = PairDataset(training_shards(options), [VARIANT], size=options.size)
+    pairs = PairDataset(training_shards(options, [VARIANT], options.size), [VARIANT], size=options.size)
     shards, sources = pairs.frames.shards, {"DIS": lambda image, depth: dis_flow(image)}
     if (run := options.out / f"flownet-{options.seed}").exists():
         sources["FlowNet"] = load_flownet(run)
@@ -101,12 +93,9 @@ def pose_trial(options: argparse.Namespace) -> None:
 
 
 def depth_trial(options: argparse.Namespace) -> None:
-    shards = training_shards(options)
+    shards = training_shards(options, [VARIANT], options.size)
     runs = [fit(shards, name, options, hold_out=False, **DEPTH_RECIPES[name]) for name in options.only]
-    official = beamsim.open_shards(beamsim.build(options.test, options.out / "test", [VARIANT]).path)
-    test = reslan_models.select_frames(
-        official, drives=["drive_0001"], camera="image_02", numbers=range(5, 17)
-    )
+    test = official_frames(options, [VARIANT])
     evaluation = reslan_models.evaluate(test, [*runs, "nearest"], distances=range(10, 90, 10))
     reslan_models.plot_by_distance(evaluation, options.out / f"distance-{options.seed}.png", overwrite=True)
     print(evaluation)

@@ -4,6 +4,8 @@ import re
 import shutil
 from itertools import cycle, islice
 
+from tests.support.nuscenes import real_sample, write_tables
+
 DAY = "2011_09_26"
 
 
@@ -38,6 +40,15 @@ def like_projected(data, root, count):
     kitti_tree(root, count, maps=maps, images=images, oxts=oxts)
     for calibration in source.glob(f"{DAY}/calib_*"):
         shutil.copy(calibration, root / DAY)
+    return root
+
+
+def nuscenes_tree(data, root, count):
+    sweep, image, *camera = real_sample(data)
+    write_tables(root, *camera, count)
+    for index in range(count):
+        link(root / f"samples/LIDAR_TOP/{index}.pcd.bin", sweep)
+        link(root / f"samples/CAM_FRONT/{index}.jpg", image)
     return root
 
 

@@ -1,6 +1,6 @@
 """Does it learn? Train on a few drives, and score on KITTI's ground truth of another.
 
-    python benchmarks/trial.py --train kitti_projected --test kitti_raw kitti_depth --out trial
+    python -m benchmarks.trial --train kitti_projected --test kitti_raw kitti_depth --out trial
 
 `--train` must not hold drive 0001, whose frames 5-16 (left camera) are the test. Each run is scored as it
 stands after its last epoch: nothing is selected. Runs that are finished are not trained again.
@@ -20,6 +20,7 @@ import torch
 
 import beamsim
 import reslan_models
+from reslan_models.data import Selection
 from reslan_models.training import resolve_settings, train
 
 VARIANTS = ["sparse64", "sparse32", "sparse16", "fov48", "fov32"]
@@ -47,23 +48,22 @@ def trial_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def build_shards(arguments: argparse.Namespace) -> None:
-    """Into `train` and `test`, under --out."""
-    training = beamsim.build(arguments.train, arguments.out / "train", VARIANTS, image_size=(640, 192)).path
-    if any("drive_0001" in record.drive for record in beamsim.open_shards(training).records):
+def training_shards(
+    arguments: argparse.Namespace, variants: list[str] = VARIANTS, size: tuple[int, int] = (640, 192)
+) -> Path:
+    path = beamsim.build(arguments.train, arguments.out / "train", variants, image_size=size).path
+    if any("drive_0001" in record.drive for record in beamsim.open_shards(path).records):
         raise SystemExit("--train holds drive 0001, which is the test.")
-    beamsim.build(arguments.test, arguments.out / "test", VARIANTS)
+    return path
 
 
-def official_frames(out: Path) -> reslan_models.data.Selection:
-    return reslan_models.select_frames(
-        beamsim.open_shards(out / "test"), drives=["drive_0001"], camera="image_02", numbers=range(5, 17)
-    )
+def official_frames(arguments: argparse.Namespace, variants: list[str] = VARIANTS) -> Selection:
+    shards = beamsim.open_shards(beamsim.build(arguments.test, arguments.out / "test", variants).path)
+    return reslan_models.select_frames(shards, drives=["drive_0001"], camera="image_02", numbers=range(5, 17))
 
 
-def run(name: str, seed: int, out: Path, workers: int | None) -> dict[str, Any]:
+def run(name: str, seed: int, test: Selection, out: Path, workers: int | None) -> dict[str, Any]:
     """Train one recipe, unless it is a baseline, and score it."""
-    test = official_frames(out)
     result: dict[str, Any] = {"name": name, "seed": seed}
     model: str | Path = name
     if name in RECIPES:
@@ -82,7 +82,7 @@ def run(name: str, seed: int, out: Path, workers: int | None) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def fusion_weights(folder: Path, test: reslan_models.data.Selection) -> dict[str, dict[str, list[float]]]:
+def fusion_weights(folder: Path, test: Selection) -> dict[str, dict[str, list[float]]]:
     """w and b at each level, finest first, averaged over the test frames."""
     checkpoint = reslan_models.load_checkpoint(folder)
     frames = [test.shards[index].resized(checkpoint.provenance.size) for index in test.indices]
@@ -116,13 +116,16 @@ def main() -> None:
     parser.add_argument("--workers", type=int, help="loader processes for each run")
     arguments = parser.parse_args()
 
-    build_shards(arguments)
+    training_shards(arguments)
+    test = official_frames(arguments)
     jobs = [
         (name, seed) for name in arguments.only for seed in range(arguments.seeds if name in RECIPES else 1)
     ]
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(arguments.parallel, context, max_tasks_per_child=1) as pool:
-        futures = [pool.submit(run, name, seed, arguments.out, arguments.workers) for name, seed in jobs]
+        futures = [
+            pool.submit(run, name, seed, test, arguments.out, arguments.workers) for name, seed in jobs
+        ]
     print_tables([future.result() for future in futures])
 
 

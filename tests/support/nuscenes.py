@@ -1,0 +1,69 @@
+"""nuScenes' tables, which the real sample lacks."""
+
+import json
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from beamsim.geometry.camera import rigid
+from tests.support.trees import put
+
+CAMERA_MOUNT = rigid(np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([1.7, 0, 1.5]))
+LIDAR_MOUNT = rigid(np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]]), np.array([0.9, 0, 1.8]))
+
+
+def record(transform):
+    x, y, z, w = Rotation.from_matrix(transform[:3, :3]).as_quat()
+    return {"rotation": [w, x, y, z], "translation": transform[:3, 3].tolist()}
+
+
+def write_tables(root, lidar_to_camera, intrinsics, samples):
+    """The devkit's schema, for one scene. Sample i has the files i.pcd.bin and i.jpg."""
+    at_sweep = rigid(Rotation.from_euler("z", 2).as_matrix(), np.array([411, 1180, 0]))
+    at_exposure = at_sweep @ LIDAR_MOUNT @ np.linalg.inv(CAMERA_MOUNT @ lidar_to_camera)
+    sensors = {
+        "LIDAR_TOP": (LIDAR_MOUNT, at_sweep, "pcd.bin"),
+        "CAM_FRONT": (CAMERA_MOUNT, at_exposure, "jpg"),
+    }
+    tables = {
+        "scene": [{"token": "s", "name": "scene-0061"}],
+        "sample": [
+            {"token": f"t{i}", "timestamp": i * 500_000, "scene_token": "s"} for i in reversed(range(samples))
+        ],
+        "sensor": [{"token": name, "channel": name} for name in sensors],
+        "ego_pose": [{"token": name, **record(pose)} for name, (_, pose, _) in sensors.items()],
+        "calibrated_sensor": [
+            {
+                "token": name,
+                "sensor_token": name,
+                "camera_intrinsic": intrinsics.tolist() * ("CAM" in name),
+                **record(mount),
+            }
+            for name, (mount, _, _) in sensors.items()
+        ],
+        "sample_data": [
+            {
+                "sample_token": f"t{i}",
+                "ego_pose_token": name,
+                "calibrated_sensor_token": name,
+                "is_key_frame": key,
+            }
+            | {
+                "filename": f"samples/{name}/{i}.{suffix}" if key else "sweeps/x",
+                "width": 1600,
+                "height": 900,
+            }
+            for i in range(samples)
+            for name, (_, _, suffix) in sensors.items()
+            for key in (True, False)
+        ],
+    }
+    for name, rows in tables.items():
+        put(root / f"v1.0-mini/{name}.json", json.dumps(rows))
+
+
+def real_sample(real_data):
+    """The sweep's file, the front image's, and that camera's extrinsics and intrinsics."""
+    (info,) = json.loads(next(real_data.glob("nuscenes/*.json")).read_text())["data_list"]
+    sweep, image = (next(real_data.glob(f"nuscenes/samples/{name}/*")) for name in ("LIDAR_TOP", "CAM_FRONT"))
+    return sweep, image, *(np.array(info["images"]["CAM_FRONT"][name]) for name in ("lidar2cam", "cam2img"))
