@@ -20,7 +20,10 @@ _OPTIONS: dict[str, Any] = {
 
 
 class _QuickCache(FunctionCache):
-    """Loads a compiled kernel without first importing the compiler, which takes a third of a cold start."""
+    """Loads a compiled kernel without first importing the compiler, which takes a third of a cold start.
+
+    A kernel that calls `np.flatnonzero`, `sum` or the like still imports much of it, so the common ones use loops.
+    """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)

@@ -160,10 +160,12 @@ def _fill_runs(
 ) -> NDArray[np.intp]:
     """Give each run the laser that its votes agree on, else -1. Lists the points that the cones should check."""
     unsettled, count = np.empty(len(channels), np.intp), 0
-    above, cast, against = np.iinfo(np.int16).max, 0, 0
+    above, cast, against = 2**15, 0, 0
     for run in range(len(votes)):
         start, stop = edges[run], edges[run + 1]
-        winner, most, voters = -1, 0, int(np.count_nonzero(sure[run]))
+        winner, most, voters = -1, 0, 0
+        for is_sure in sure[run]:
+            voters += is_sure
         for i in range(_VOTES_PER_RUN):
             support = 0
             for j in range(_VOTES_PER_RUN):

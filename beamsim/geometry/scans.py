@@ -67,10 +67,13 @@ def _copy_runs(
                 runs += channels[np.uint64(i)] != channels[np.uint64(i - 1)]
             if runs > len(channels) // 128:
                 return False, np.empty(0, np.uint8)
-    edges[runs + 1] = len(channels)
-    kept = np.flatnonzero(mask[channels[edges[: runs + 1]]])
-    copied, at = np.empty((edges[kept + 1] - edges[kept]).sum() * row_bytes, np.uint8), 0
-    for run in kept:
+    edges[runs + 1], size = len(channels), 0
+    for run in range(runs + 1):
+        size += (edges[run + 1] - edges[run]) * row_bytes * mask[channels[edges[run]]]
+    copied, at = np.empty(size, np.uint8), 0
+    for run in range(runs + 1):
+        if not mask[channels[edges[run]]]:
+            continue
         source, target = data[edges[run] * row_bytes : edges[run + 1] * row_bytes], copied[at:]
         for i in range(len(source)):
             target[i] = source[i]

@@ -90,7 +90,7 @@ def keep_one_per_step(azimuths: NDArray[np.float32], channels: NDArray[Any], ste
         if starts[np.uint16(channels[i])] < 0:
             starts[np.uint16(channels[i])], size = size, size + width
     # A miss above an index: the smallest such number names the winner.
-    best, bits = np.full(size, np.iinfo(np.int64).max), misses.view(np.int32)
+    best, bits = np.full(size, np.int64(2**63 - 1)), misses.view(np.int32)
     for i in chosen[:found]:
         at = np.uint64(starts[np.uint16(channels[i])] + cells[i] - low)
         cells[i], best[at] = at, min(best[at], np.int64(bits[i]) << 32 | np.int64(i))
