@@ -1,4 +1,4 @@
-"""Timing and printing. Rivals take turns within one run, so that a busy machine slows all alike.
+"""Timing and printing. Where rivals are quick they take turns, so that a busy machine slows all alike.
 
 A row is a task and three times in seconds: beamsim's, the plain version's and the floor's. Either of the
 last two may be None.

@@ -37,7 +37,7 @@ def rows(data, scratch):
     recipe = "--preset", "small", "--steps", 1, "--epochs", 1, "--device", "cpu"
     yield (
         "`beamsim train`, one step of `small`",
-        process(BEAMSIM, "train", shards, *recipe, "--out", run),
+        min(process(BEAMSIM, "train", shards, *recipe, "--out", emptied(run)) for _ in range(5)),
         None,
         torch,
     )

@@ -10,7 +10,7 @@ from ..identity import SYNTHETIC, SYNTHETIC_MARKER
 from ..images.encoded import PNG_SIGNATURE
 from ..shards.frame import Frame, FrameRecord
 from ..shards.reader import Shards
-from .deflating import depth_png
+from .png import depth_png
 from .record import SYNTHETIC_NOTICE
 from .trees import Job
 from .writing import Writer

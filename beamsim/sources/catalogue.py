@@ -30,6 +30,7 @@ class Drive:
     # Keyed by part and camera; the camera is None where a part serves them all.
     numbered: dict[tuple[str, str | None], dict[int, str]] = field(default_factory=dict)
     shared: dict[str, str] = field(default_factory=dict)
+    roots: set[Path] = field(default_factory=set)  # Its folders that have been searched.
     repeats: Counter[str] = field(default_factory=Counter)
     # For each repeated part, a winner and a loser.
     rivals: dict[str, tuple[str, str]] = field(default_factory=dict)

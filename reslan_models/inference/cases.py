@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from functools import partial
+from operator import call
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -21,19 +22,31 @@ def thread_count() -> int:
 
 @contextmanager
 def read_ahead(
-    frames: Selection, variants: Sequence[str], read: Callable[[Frame, str], T], label: str | None
+    frames: Selection,
+    variants: Sequence[str],
+    read: Callable[[Frame, str], T],
+    parts: Sequence[str],
+    label: str | None,
 ) -> Iterator[Iterator[T]]:
-    """`read` of each frame, at the source's resolution, under each variant. `label` asks for a progress bar."""
+    """`read` of each frame, at the source's resolution, under each variant. `label` asks for a progress bar.
 
-    def read_frame(index: int) -> list[T]:
+    `parts` name what `read` uses of a frame besides its returns, so that each is decoded once.
+    """
+
+    def decoded(index: int) -> Frame:
         frame = frames.shards[index].at_source()
-        return [read(frame, variant) for variant in variants]
+        for part in ("returns", *parts):
+            getattr(frame, part)
+        return frame
 
     with (
-        in_order(read_frame, frames.indices, thread_count()) as results,
-        tqdm(results, label, len(frames), leave=False, unit="frame", disable=None if label else True) as bar,
+        in_order(decoded, frames.indices, thread_count()) as ready,
+        tqdm(ready, label, len(frames), leave=False, unit="frame", disable=None if label else True) as bar,
+        in_order(
+            call, (partial(read, frame, name) for frame in bar for name in variants), thread_count()
+        ) as cases,
     ):
-        yield chain.from_iterable(bar)
+        yield cases
 
 
 @contextmanager

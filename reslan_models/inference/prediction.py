@@ -58,11 +58,12 @@ def predict_shards(
         frame: Frame, variant: str, image: np.ndarray | None, depth: np.ndarray
     ) -> Callable[[], Path]:
         with naming_case(completer, frame, variant):
-            return partial(_write, folders[variant].path / frame.id, image, depth, completer(image, depth))
+            prediction = np.array(completer(image, depth))  # A copy: the next call may reuse its memory.
+        return partial(_write, folders[variant].path / frame.id, image, depth, prediction)
 
     # Only the model runs on this thread.
     with (
-        read_ahead(frames, list(folders), read, "predict" if progress else None) as cases,
+        read_ahead(frames, list(folders), read, ["image"], "predict" if progress else None) as cases,
         beamsim.in_order(operator.call, starmap(complete, cases), thread_count()) as written,
     ):
         previews = list(written)

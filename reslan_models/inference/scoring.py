@@ -69,7 +69,9 @@ def score_frames(
         defaultdict(lambda: defaultdict(list)) for _ in completers
     ]
     counts: Counter[tuple[str, bool]] = Counter()
-    with read_ahead(frames, variants, read, "evaluate" if progress else None) as cases:
+    with read_ahead(
+        frames, variants, read, ["target", *["image"] * needs_image], "evaluate" if progress else None
+    ) as cases:
         for case in filter(lambda case: case.target.any(), cases):
             group = case.variant, interpolates and not case.depth.any()
             counts[group] += 1

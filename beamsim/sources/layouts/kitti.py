@@ -60,9 +60,12 @@ class Kitti(Layout):
         """The drive at `root`, with its OXTS and calibration even if only a folder inside it was named."""
         collection = SYNTHETIC if (root / SYNTHETIC_MARKER).exists() else "kitti"
         drive = catalogue.drive(cls, collection, root.name.lower())
+        if root in drive.roots:
+            return drive
+        drive.roots.add(root)
         if root.parent.name.lower() in ("train", "val"):
             drive.subset = drive.subset or root.parent.name.lower()
-        if (oxts := root / "oxts" / "data").is_dir() and catalogue.is_first_visit(oxts):
+        if (oxts := root / "oxts" / "data").is_dir():
             drive.add("oxts", None, Folder.at(oxts).numbered((".txt",)))
         for folder in (root, root.parent, root.resolve().parent, root.parent.parent / drive.name[:10]):
             _add_calibration(drive, folder)

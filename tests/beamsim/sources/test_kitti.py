@@ -213,3 +213,12 @@ def test_real_scans_that_were_thinned_or_cut_to_the_view_are_not_taken_as_cut_sh
         ]
         for points in (*thinned, scan[scan[:, 0] > abs(scan[:, 1]) * 1.1]):
             assert check_whole(path, points, beamsim.scan_channels(points), HDL64E) is None
+
+
+def test_drives_may_share_a_linked_oxts_folder(demo_tree, tmp_path):
+    scans = [tmp_path / f"2011_09_26_drive_000{number}_sync/velodyne_points" for number in (1, 2)]
+    for folder in scans:
+        put(folder / "data/0000000000.bin", demo_file(demo_tree, "scan"))
+        (folder.parent / "oxts").symlink_to(demo_file(demo_tree, "oxts").parents[1])
+    shards = beamsim.open_shards(beamsim.build(scans, tmp_path / "out").path)
+    assert [frame.pose is not None for frame in shards] == [True] * 4

@@ -77,3 +77,16 @@ def test_a_failed_prediction_can_be_repeated(demo_shards, frame, tmp_path):
     assert (
         preview.is_file() and json.loads((tmp_path / "out/sparse16/prediction.json").read_text())["finished"]
     )
+
+
+def test_a_model_may_reuse_its_output(demo_shards, tmp_path):
+    class Counting:
+        name, provenance, output = "counting", None, np.zeros((375, 1242), np.float32)
+
+        def __call__(self, image, depth):
+            self.output += 1
+            return self.output
+
+    previews = predict_shards(demo_shards, Counting(), tmp_path, ["sparse16"])
+    maps = [beamsim.read_depth(str(path).replace(".preview", "")) for path in previews]
+    assert [np.unique(depth).tolist() for depth in maps] == [[256 * count] for count in range(1, 10)]
