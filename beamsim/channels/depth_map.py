@@ -47,7 +47,8 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
     if not candidates:
         raise BeamsimError(
             f"No KITTI camera has the focal length {intrinsics[0, 0]:.1f} x {focal_length:.1f} px: "
-            f"the depth map is resized or from another camera. {_WAY_OUT}"
+            f"the depth map is resized or from another camera. {_WAY_OUT} "
+            "A depth camera has no lasers: give it variants such as range3."
         )
     if tolerance > lasers.smallest_gap / 2:
         raise BeamsimError(

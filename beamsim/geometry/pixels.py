@@ -25,6 +25,8 @@ class Pixels(NamedTuple):
 
 
 def check_size(size: Size, what: object) -> None:
+    if isinstance(size, str) or len(size) != 2:
+        raise BeamsimError(f"{what} must be (width, height), such as (640, 192), not {size!r}.")
     width, height = size
     if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE and width * height <= MAX_PIXELS):
         raise BeamsimError(

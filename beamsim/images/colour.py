@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..geometry.pixels import KITTI_UNITS_PER_METRE
+
 
 def colour_depth(metres: NDArray[Any], near: float = 2.0, far: float = 80.0) -> NDArray[np.uint8]:
-    """uint8 RGB (..., 3): red at `near`, blue at `far`, logarithmic between, black where there is no depth."""
+    """uint8 RGB (..., 3): red at `near`, blue at `far`, logarithmic between, black where there is no depth.
+
+    uint16 is in KITTI's units, as `read_depth` gives it.
+    """
+    metres = metres / KITTI_UNITS_PER_METRE if np.asarray(metres).dtype == np.uint16 else metres
     valid = np.isfinite(metres) & (metres > 0)
     farness = np.log(np.where(valid, metres, near).clip(near, far) / near) / np.log(far / near)
     # Turbo's ends are too dark to tell from the background.

@@ -46,6 +46,8 @@ class Shards(Sequence[Frame]):
         """A frame by position or by id."""
         if isinstance(key, slice):
             return [self[index] for index in range(len(self))[key]]
+        if isinstance(key, str) and key not in self._positions:
+            raise KeyError(f"{self.path} has no frame {key!r}. Ids look like {self[0].id}.")
         index = self._positions[key] if isinstance(key, str) else operator.index(key)
         if not -len(self) <= index < len(self):
             raise IndexError(f"frame {index} of {len(self)}")

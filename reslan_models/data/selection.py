@@ -109,10 +109,16 @@ def select_frames(
         for record in frames.records
     )
     if not frames:
-        raise BeamsimError(
-            f"{shards.path}: no frame matches the filters. `beamsim info` lists what is there."
+        held = "; ".join(
+            f"{field}s: {_some({getattr(record, field) or 'none' for record in shards.records})}"
+            for field in ("subset", "camera", "drive")
         )
+        raise BeamsimError(f"{shards.path}: no frame matches the filters. Choose from its {held}.")
     return frames
+
+
+def _some(names: set[str], limit: int = 6) -> str:
+    return ", ".join(sorted(names)[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
 
 
 def as_selection(source: Selection | Shards | str | Path) -> Selection:

@@ -51,12 +51,10 @@ class Plain(Layout):
         if not (parts.get("depth") or parts.get("scan")):
             return False
         if catalogue.is_first_visit(root):
-            name, taken = (
-                safe_name(root.name),
-                {name for collection, name in catalogue.drives if collection == "plain"},
-            )
-            while name in taken:  # Two folders of one name are two drives.
-                name = f"{safe_name(root.parent.name)}_{name}"
+            named = root.parent if root.name.lower() in _FOLDERS["scan"][0] else root
+            name = safe_name(named.name)
+            while ("plain", name) in catalogue.drives:  # Two folders of one name are two drives.
+                name = f"{safe_name(named.parent.name)}_{name}"
             cls._fill(catalogue.drive(cls, "plain", name), root, parts, catalogue)
         return True
 

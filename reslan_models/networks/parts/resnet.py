@@ -79,7 +79,7 @@ def _download(name: str) -> dict[str, Tensor]:
     except Exception as error:  # The hub's client raises many unrelated types.
         raise BeamsimError(
             f"Could not download the ImageNet weights {name} ({type(error).__name__}). "
-            "Check the connection, or give the path of a .safetensors or .pth file."
+            "Check the connection, give the path of a .safetensors or .pth file, or train with --pretrained none."
         ) from error
 
 

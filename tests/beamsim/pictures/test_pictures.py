@@ -42,3 +42,9 @@ def test_the_pieces():
     unknown, small, below, above = beamsim.colour_error(np.array([np.nan, 0, -9, 9])).tolist()
     assert unknown == [0, 0, 0] != small and below == above and sum(above) > sum(small)
     assert not beamsim.colour_channels(np.array([-1])).any()
+
+
+def test_a_png_s_units_are_coloured_as_their_metres():
+    units = np.array([[0, 600, 5000, 15000]], np.uint16)
+    assert np.array_equal(beamsim.colour_depth(units), beamsim.colour_depth(units / 256))
+    assert np.array_equal(beamsim.overlay_depth(units), beamsim.overlay_depth(units / 256))

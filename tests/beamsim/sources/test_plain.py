@@ -124,3 +124,13 @@ def test_a_leap_in_timestamps_leaves_a_gap_in_the_numbers(tmp_path):
         write_pair(tmp_path / f"in/rgb/{time}.png", tmp_path / f"in/depth/{time}.png", 1)
     beamsim.build(tmp_path / "in", tmp_path / "out", "range9", depth_unit="mm", intrinsics=(5, 5, 3, 2))
     assert [frame.number for frame in beamsim.open_shards(tmp_path / "out")] == [0, 1, 2, 4, 5]
+
+
+def test_folders_of_scans_alone_are_named_after_their_recordings(tmp_path):
+    points, rings, _ = spinning_scan(np.linspace(-15, 15, 16), np.zeros(16), range(16))
+    for name in ("north", "south"):
+        write_pcd(tmp_path / name / "scans/0001.pcd", points, rings)
+    shards = beamsim.open_shards(
+        beamsim.build([tmp_path / "south", tmp_path / "north"], tmp_path / "out").path
+    )
+    assert [frame.drive for frame in shards] == ["plain/north", "plain/south"]
