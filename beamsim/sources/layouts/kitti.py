@@ -134,7 +134,7 @@ def _is_mixed_up(rig: Rig, known: Rig) -> bool:
     """Whether a rig has a day's own camera, but a LiDAR turned by more than a recalibration would turn it."""
     assert rig.lidar_to_camera is not None and known.lidar_to_camera is not None
     turn = abs(rig.lidar_to_camera - known.lidar_to_camera)[:3, :3].max()
-    return known.has_camera(rig.intrinsics) and turn > 0.005
+    return known.has_camera(rig.intrinsics) and bool(turn > 0.005)
 
 
 def _add_calibration(drive: Drive, folder: Path) -> None:
