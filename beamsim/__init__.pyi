@@ -6,6 +6,7 @@ from .cores import in_order as in_order
 from .cores import worker_count as worker_count
 from .demo.tree import write_demo as write_demo
 from .errors import BeamsimError as BeamsimError
+from .errors import naming as naming
 from .exports.pipeline import ExportSummary as ExportSummary
 from .exports.pipeline import export as export
 from .files import atomic_path as atomic_path

@@ -1,4 +1,4 @@
-"""A zlib stream (RFC 1950 and 1951) of a depth map, in time that follows its returns and not its pixels.
+"""A zlib stream (RFC 1950 and 1951) of a depth map, which passes over its zeros 64 at a time.
 
 A map is nine parts zeros, which general compressors search for matches like any other bytes. Here the only
 match is "more zeros". ISA-L comes near in speed, but its bytes differ from run to run.

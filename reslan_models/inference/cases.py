@@ -1,14 +1,14 @@
-"""Frames under each variant, read ahead on threads so that a network never waits for a decoder."""
+"""Frames under each variant, read ahead on threads while a network runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from operator import call
 from typing import TypeVar
 
 from tqdm import tqdm
 
-from beamsim import BeamsimError, Frame, in_order, worker_count
+from beamsim import Frame, in_order, naming, worker_count
 
 from ..data import Selection
 from .completers import Completer
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def thread_count() -> int:
-    return min(worker_count(), 8)  # Each holds whole frames, and eight outrun a GPU.
+    return min(worker_count(), 8)  # Each holds whole frames.
 
 
 @contextmanager
@@ -49,9 +49,5 @@ def read_ahead(
         yield cases
 
 
-@contextmanager
-def naming_case(completer: Completer, frame: Frame, variant: str) -> Iterator[None]:
-    try:
-        yield
-    except BeamsimError as error:
-        raise BeamsimError(f"{completer.name} on {frame.id}, {variant}: {error}") from error
+def naming_case(completer: Completer, frame: Frame, variant: str) -> AbstractContextManager[None]:
+    return naming(f"{completer.name} on {frame.id}, {variant}")

@@ -36,5 +36,5 @@ def _fill(partial: np.ndarray, depth: np.ndarray, wanted: np.ndarray | None, met
 
 
 def _where(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.nonzero`, in a fifth of its time."""
+    """`np.nonzero`, which is slow on two axes."""
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
