@@ -33,7 +33,7 @@ from .options import method_option, variant_options
 @click.option(
     "--flow",
     type=click.Choice(["flownet", "dis"]),
-    help="Self-supervision's optical flow. dis needs no training.  [default: flownet; dis in small]",
+    help="Self-supervision's optical flow. dis needs no training.  [default: dis]",
 )
 @variant_options
 @method_option(None)

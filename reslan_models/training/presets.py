@@ -34,7 +34,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 # What takes their place in self-supervised training. Pose needs whole frames, so there is no crop.
 SELF_SUPERVISED_PRESETS: dict[str, dict[str, Any]] = {
-    "full": {"epochs": {"flow": 20, "depth": 20, "joint": 10}, "clip_norm": 1.0},
+    "full": {"flow": "dis", "epochs": {"flow": 20, "depth": 20, "joint": 10}, "clip_norm": 1.0},
     "small": {
         "network": {"encoder": "resnet18", "width": 0.25},
         "flow": "dis",

@@ -125,6 +125,16 @@ def test_a_resumed_run_ends_like_an_unbroken_one(room, tmp_path, stop):
     assert load_flownet(resumed).context[-1].weight.any()  # It starts at zero.
 
 
+@pytest.mark.parametrize("preset", ["full", "small"])
+def test_dis_teaches_by_default_and_a_saved_run_keeps_its_flownet(preset, tmp_path):
+    default = resolve_settings(preset, model="dcnet")
+    assert default.flow == "dis" and list(default.epochs) == ["depth"]
+    chosen = resolve_settings(preset, model="dcnet", flow="flownet")
+    (tmp_path / "settings.json").write_text(json.dumps(chosen.as_json()))
+    resumed = resolve_settings(config=tmp_path / "settings.json", model="dcnet")
+    assert resumed == chosen and list(resumed.epochs) == ["flow", "depth", "joint"]
+
+
 def test_it_learns_what_lies_beyond_the_sensor(room, tmp_path):
     shards, errors = room("room"), {}
     two_views = ["triangulation", "photometric", "flow_reprojection", "depth_reprojection"]
