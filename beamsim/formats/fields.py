@@ -89,6 +89,27 @@ def rings_of(rows: Rows) -> NDArray[np.int16] | None:
         return checked_rings(np.where(is_return(scan_of(rows)), rings, 0), len(rows))
 
 
+def intensities_of(rows: Rows) -> NDArray[Any] | float:
+    return rows[name] if (name := _field(rows, _INTENSITY)) else 0.0
+
+
+def moved_to(rows: Rows, scan: Scan, rings: NDArray[np.int16]) -> Rows:
+    """A copy of real returns' rows that describes other points, which have these rings and were taken at once."""
+    ring = _field(rows, _RING)
+    if ring and rows.dtype[ring].kind != "f" and rings.max(initial=0) > np.iinfo(rows.dtype[ring]).max:
+        rows = rows.astype(
+            [(name, "u2" if name == ring else rows.dtype[name]) for name in rows.dtype.names or ()]
+        )
+    else:
+        rows = rows.copy()
+    for spellings, values in zip(
+        (("x",), ("y",), ("z",), _RING, _TIME), (*scan.T[:3], rings, 0), strict=True
+    ):
+        if name := _field(rows, spellings):
+            rows[name] = values
+    return rows
+
+
 def times_of(rows: Rows) -> NDArray[np.float64] | None:
     """Each point's time in seconds, from whichever start the rows count. None if they don't tell it."""
     if not (name := _field(rows, _TIME)):

@@ -95,6 +95,7 @@ class BatchFilter:
         return self._terms[key]
 
     def _terms_of(self, variant: Variant, lasers: LaserTable, forward: float) -> Terms:
+        variant.check_selects()
         if any(
             getattr(variant, field.name) != field.default
             for field in fields(variant)

@@ -27,6 +27,7 @@ _ANY_RANGE = 1e18  # Still rules out NaN, infinity and the origin, which are no 
 
 def kept_by(variant: Variant, sweep: "Sweep", method: str) -> Keep:
     """(N,) whether each return passes every term. No term sees another's result, so their order is moot."""
+    variant.check_selects()
     if variant.max_range == 0 or not (len(sweep) or sweep.labelling_error):
         return np.zeros(len(sweep), bool)
     if variant.needs_channels:

@@ -29,6 +29,17 @@ class View(NamedTuple):
     lidar_to_camera: Matrix | None
 
 
+class Casting(NamedTuple):
+    """How a sweep came about that was cast into a scene. Each ray gave a point, is empty, or is unobserved."""
+
+    to_scene: Matrix  # 4x4, from the sensor's frame to the scene's.
+    fired: int
+    empty: int  # The rays that met nothing within the sensor's ranges, where the source had looked.
+    unobserved: NDArray[np.float32]  # (M, 3) directions of the rays that went where the source never looked.
+    numbers: NDArray[np.int32]  # (N,) the frame of each point's nearest real return,
+    indices: NDArray[np.int32]  # and its row in that frame's scan or view.
+
+
 @dataclass(eq=False, repr=False)
 class Sweep:
     """A LiDAR's returns: `points` (N, 3) in metres in its own frame, and their `channels` (N,).
@@ -49,6 +60,7 @@ class Sweep:
     ring_map: NDArray[np.int16] | None = None  # The channel that each ring has elsewhere in its recording.
     known_labels: dict[str, Labels] = field(default_factory=dict)  # By method.
     labelling_error: str | None = None  # Why its recording, or the scan that it was projected from, has none.
+    casting: Casting | None = None  # None for real returns.
 
     def __len__(self) -> int:
         return len(self.pixels.rows if self.scan is None else self.scan)
@@ -87,6 +99,10 @@ class Sweep:
             **{name: taken(getattr(self, name)) for name in ("scan", "rings", "fields", "times")},
             view=self.view
             and View(Pixels(*map(taken, self.pixels)), self.view.intrinsics, self.lidar_to_camera),
+            casting=self.casting
+            and self.casting._replace(
+                numbers=taken(self.casting.numbers), indices=taken(self.casting.indices)
+            ),
             known_labels={
                 name: Labels(table, taken(channels)) for name, (table, channels) in self.known_labels.items()
             },

@@ -1,6 +1,6 @@
-"""Variants: named filters on returns."""
+"""Variants: names for which returns to keep, or which rays to cast."""
 
-from .names import parse_variant
+from .names import as_simulated, parse_variant
 from .variant import Variant
 
-__all__ = ["Variant", "parse_variant"]
+__all__ = ["Variant", "as_simulated", "parse_variant"]

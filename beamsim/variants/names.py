@@ -11,19 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.beam_files import SUFFIXES
-from ..channels.lasers import name_among
+from ..channels.lasers import LaserTable, name_among
 from ..plumbing.errors import BeamsimError
 from ..plumbing.files import PathLike
 from .channel_sets import fov_channels, sparse_channels
+from .matching import is_denser_than_source
+from .mount import Mount
 from .protocols import PROTOCOLS
 from .sensors import SENSORS, Sensor, built_in_sensors, checked_angles, evenly, read_sensor, spelled_out
-from .variant import Variant
+from .variant import Variant, channel_table
 
 _FORMS = (
     "sparse16, fov32, fov17-48, ch20.24.30-35, range20, none, a sensor "
     f"({', '.join(SENSORS)}, beams-2_0_2, or its file), pitch-2, step0.4, hfov90, dead2, drop10, seed1, "
-    "completionformer16 or pseudolidar4, and join them with +"
+    "completionformer16, pseudolidar4, cast, height0.6, forward2, left-0.5, yaw90 or noise2, and join them with +"
 )
+_CASTING_TERMS = {"cast", "height", "forward", "left", "yaw", "noise"}
+_MAX_OFFSET = 30  # Metres. Farther from the source, little of what a sensor would see was recorded.
 _MAX_LABEL, _MAX_TITLED_TERM = 64, 32
 _SIZE = r"[0-9]{1,9}(?:\.[0-9]{1,12})?"
 _ANGLE = rf"-?{_SIZE}"
@@ -78,6 +82,22 @@ def sensor_variant(sensor: PathLike | Sequence[float], pitch: float = 0.0) -> st
     return variant.name
 
 
+def as_simulated(variant: Variant, method: str, laser_tables: Iterable[LaserTable]) -> Variant:
+    """`variant`, with `+cast` appended if its sensor can't be selected from one of the sources' `laser_tables`.
+
+    >>> from beamsim.channels.lasers import HDL64E
+    >>> [as_simulated(parse_variant(name), "laser", [HDL64E]).name for name in ("vlp16", "at128")]
+    ['vlp16', 'at128+cast']
+    """
+    if not (variant.sensor and variant.needs_channels):
+        return variant
+    if variant.sensor.pattern or any(
+        is_denser_than_source(variant.beams(channel_table(method, lasers))) for lasers in laser_tables
+    ):
+        return _parsed(f"{variant.name}+cast")
+    return variant
+
+
 def _without_file(terms: list[str]) -> str:
     """The last term ends a sensor's path. That may hold a + itself, so the longest that is a file counts."""
     paths = ["+".join(terms[start:]).strip() for start in range(len(terms))]
@@ -98,19 +118,44 @@ def _parsed(name: str) -> Variant:
                 rules.append(value)
             elif field in ("max_range", "step"):  # The stricter limit holds.
                 fields[field] = (min if field == "max_range" else max)(fields[field], value)
-            elif field in given:
+            elif field in given and field != "cast":
                 raise BeamsimError(f"Variant '{name[:80]}' sets its {field} twice. Keep one.")
             else:
                 fields[field] = value
                 given.add(field)
-    if "pitch" in given and "sensor" not in given:
-        raise BeamsimError(f"Variant '{name}' has no sensor to tilt. Name one, as in 'vlp16+pitch-2'.")
-    if "seed" in given and not given & {"dead", "dropout"}:
+    is_cast, sensor = bool(given & _CASTING_TERMS), fields.get("sensor")
+    if "pitch" in given and not (sensor or is_cast):
         raise BeamsimError(
-            f"Variant '{name}' leaves nothing to chance. Add dead2 or drop10, or remove the seed."
+            f"Variant '{name}' has no sensor to tilt. Name one, as in 'vlp16+pitch-2', or add +cast to tilt the "
+            "source's own."
         )
+    if "seed" in given and not given & {"dead", "dropout", "noise"}:
+        raise BeamsimError(
+            f"Variant '{name}' leaves nothing to chance. Add dead2, drop10 or noise2, or remove the seed."
+        )
+    if sensor:
+        fields |= _limits(sensor, fields["step"], fields["max_range"], is_cast)
+    if is_cast:
+        fields.pop("cast", None)
+        place = {term: fields.pop(term) for term in ("height", "forward", "left", "yaw") if term in given}
+        fields |= {"is_cast": True, "mount": Mount(**place, pitch=fields.get("pitch", 0.0))}
     canonical = "+".join(terms)
-    return Variant(canonical, _label(canonical), _title(terms), tuple(rules), **fields)
+    variant = Variant(canonical, _label(canonical), _title(terms), tuple(rules), **fields)
+    if is_cast and sensor:  # What no source could mend is refused at once.
+        variant.channels()
+        variant.cast_sensor(None, sensor.width)
+    return variant
+
+
+def _limits(sensor: Sensor, step: float, max_range: float, is_cast: bool) -> dict[str, float]:
+    """The step and range that hold, given those that the name's other terms ask for."""
+    if sensor.pattern and step:
+        raise BeamsimError(
+            f"The {sensor.title} fires at no fixed step. To thin it, use a term such as drop50."
+        )
+    # A cast sensor can be set to fire faster, as real ones can.
+    step = (step or sensor.step) if is_cast else max(step, sensor.step)
+    return {"step": step, "max_range": min(max_range, float(sensor.max_range))}
 
 
 def _label(name: str) -> str:
@@ -139,8 +184,10 @@ def _fields(term: str, name: str) -> dict[str, Any]:
     """The fields of `Variant` that one term sets."""
     if term == "none":
         return {"max_range": 0.0}
+    if term == "cast":
+        return {"cast": True}
     if sensor := built_in_sensors().get(term):
-        return {"sensor": sensor, "step": sensor.step, "max_range": float(sensor.max_range)}
+        return {"sensor": sensor}
     if term in PROTOCOLS:
         return {"protocol": PROTOCOLS[term]}
     if match := re.fullmatch(r"(sparse|fov)([0-9]{1,6})", term):
@@ -160,7 +207,7 @@ def _fields(term: str, name: str) -> dict[str, Any]:
         return {"window": (low, high)}
     if match := re.fullmatch(r"(dead|seed)([0-9]{1,9})", term):
         return {match[1]: int(match[2])}
-    if match := re.fullmatch(rf"(range|step|drop|pitch)({_ANGLE})", term):
+    if match := re.fullmatch(rf"(range|step|drop|pitch|height|forward|left|yaw|noise)({_ANGLE})", term):
         return _amount(term, match[1], float(match[2]))
     if term.startswith(("completionformer", "pseudolidar")):
         raise BeamsimError(f"Unknown variant '{name}'. The protocols are {', '.join(PROTOCOLS)}.")
@@ -178,6 +225,23 @@ def _amount(term: str, kind: str, value: float) -> dict[str, Any]:
         # A value below 1 is more often a share, such as 0.3, than a percentage.
         _require(value == 0 or 1 <= value < 100, term, "a percentage from 1 to 99, such as drop30")
         return {"dropout": value / 100}
+    if kind == "height":
+        _require(
+            0 < value <= _MAX_OFFSET, term, f"metres above the road, more than 0 and up to {_MAX_OFFSET}"
+        )
+        return {"height": value}
+    if kind in ("forward", "left"):
+        _require(
+            abs(value) <= _MAX_OFFSET, term, f"-{_MAX_OFFSET} to {_MAX_OFFSET} metres from the source's LiDAR"
+        )
+        return {kind: value}
+    if kind == "yaw":
+        _require(abs(value) <= 360, term, "-360 to 360 degrees")
+        return {"yaw": value}
+    if kind == "noise":
+        # A value below 0.1 is more often in metres, such as 0.02.
+        _require(value == 0 or 0.1 <= value <= 100, term, "0.1 to 100 centimetres, such as noise2")
+        return {"noise": value / 100}
     _require(abs(value) <= 90, term, "-90 to 90 degrees")
     return {"pitch": value}
 

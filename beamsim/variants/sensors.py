@@ -2,16 +2,27 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..channels.beam_files import read_beam_file
-from ..channels.lasers import MAX_LASERS, known_sensors
+from ..channels.lasers import MAX_LASERS, LaserTable, known_sensors
 from ..plumbing.errors import BeamsimError, naming
 from ..plumbing.files import PathLike
+
+MAX_RAYS = 4_000_000  # In one frame: over ten times the densest sensor's.
+
+
+class Firings(NamedTuple):
+    """One frame's, sorted by channel. Each is (N,)."""
+
+    azimuths: NDArray[Any]  # Degrees to the left.
+    elevations: NDArray[Any]
+    channels: NDArray[Any]
 
 
 class Sensor(NamedTuple):
@@ -19,6 +30,28 @@ class Sensor(NamedTuple):
     angles: tuple[float, ...]  # Of the beams, rising, in degrees above the horizon.
     step: float = 0.0  # Degrees between a beam's firings; 0 keeps the source's.
     max_range: float = math.inf
+    # The rest matters to casting alone.
+    min_range: float = 0.0
+    width: float = 360.0  # Degrees of horizontal field of view, centred ahead.
+    heights: tuple[float, ...] = ()  # Of each beam's origin above the sensor's, in metres, if they differ.
+    half_rate: tuple[int, ...] = ()  # The beams that fire at every second step only.
+    # For a sensor whose beams hold no fixed angle: a frame's firings, given its number. `angles` are their means.
+    pattern: Callable[[int], Firings] | None = None
+
+    @property
+    def columns(self) -> int:
+        """How often a beam fires in one frame."""
+        return max(round(self.width / self.step), 1)
+
+    @property
+    def lasers(self) -> LaserTable:
+        """Its beams as a table. That takes two or more distinct angles, so a lone beam gets one that never fires."""
+        angles = np.clip(self.angles, -89.9, 89.9)
+        if len(angles) == 1:
+            angles = np.append(angles, min(angles[0] + 1, 89.99))
+        if not np.diff(angles).all():
+            angles += np.arange(len(angles)) * 1e-6
+        return LaserTable(self.title, tuple(angles.tolist()), self.heights or (0.0,) * len(angles))
 
 
 def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
