@@ -20,7 +20,6 @@ from .frames.selection import split_frames as split_frames
 from .frames.splits import Split as Split
 from .frames.splits import read_split as read_split
 from .geometry.camera import resize_intrinsics as resize_intrinsics
-from .geometry.pixels import KITTI_UNITS_PER_METRE as KITTI_UNITS_PER_METRE
 from .geometry.pixels import resize_depth as resize_depth
 from .images.codecs import read_depth as read_depth
 from .images.codecs import read_image as read_image

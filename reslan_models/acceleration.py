@@ -26,6 +26,9 @@ def accelerate(model: DepthModel, device: torch.device | str) -> None:
     Its results and `state_dict` keys stay the same. It may still change stage, mode, precision or input size:
     it then runs plainly until the new kind of call repeats. On a GPU this turns on `cudnn.benchmark`, for the
     whole process.
+
+    >>> from reslan_models.acceleration import accelerate
+    >>> accelerate(reslan_models.load_model("demo-run"), "cuda" if torch.cuda.is_available() else "cpu")
     """
     model.to(device)
     if isinstance(

@@ -59,6 +59,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """What `load_checkpoint` gives: the `model`, and its `provenance`, which says how it was trained."""
+
     model: DepthModel
     provenance: Provenance
     optimizer: dict[int, dict[str, torch.Tensor]]  # empty unless the file is one to resume from
@@ -88,6 +90,9 @@ def load_checkpoint(path: str | Path, backend: str = "auto", *, network: Network
 
     A run of your own class needs it as `network`: `package.module:Name`, the class, or an object to fill.
     Of several, the one with the run's name is taken.
+
+    >>> reslan_models.load_checkpoint("demo-run").provenance.variants
+    ['sparse16']
     """
     path = _file(path)
     header, tensors = _read(path)
@@ -124,7 +129,11 @@ def load_checkpoint(path: str | Path, backend: str = "auto", *, network: Network
 
 
 def load_model(path: str | Path, backend: str = "auto", *, network: Networks = None) -> Any:
-    """`load_checkpoint`'s network alone: a `DepthModel`, or an object of your own class."""
+    """`load_checkpoint`'s network alone: a `DepthModel`, or an object of your own class.
+
+    >>> reslan_models.load_model("demo-run").name
+    'reslan'
+    """
     return unwrapped(load_checkpoint(path, backend, network=network).model)
 
 

@@ -63,6 +63,10 @@ def load_completer(model: CompleterLike, device: str = "auto", *, network: Netwo
     """The network in a checkpoint file or a run's folder, an `nn.Module`, or whatever `beamsim.evaluate` takes.
 
     A run of your own class needs it as `network`, as in `load_checkpoint`.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> reslan_models.load_completer("demo-run")(frame.image, frame.depth("sparse16")).shape
+    (375, 1242)
     """
     return beamsim.as_completer(model, partial(network_completer, device=device, network=network))
 
@@ -76,7 +80,12 @@ def evaluate(
     network: Networks = None,
     **options: Any,
 ) -> Evaluation:
-    """`beamsim.evaluate`, where a model may also be a checkpoint file, a run's folder or an `nn.Module`."""
+    """`beamsim.evaluate`, where a model may also be a checkpoint file, a run's folder or an `nn.Module`.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> reslan_models.evaluate(frames, ["demo-run", "nearest"], ["sparse16"]).models
+    ['demo-run', 'nearest']
+    """
     return beamsim.evaluate(source, _load_all(models, device, network), variants, **options)
 
 
@@ -89,7 +98,11 @@ def draw_maps(
     network: Networks = None,
     **options: Any,
 ) -> None:
-    """`beamsim.draw_maps`, where a model may also be a checkpoint file or a run's folder."""
+    """`beamsim.draw_maps`, where a model may also be a checkpoint file or a run's folder.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> reslan_models.draw_maps(reslan_models.evaluate(frames, "demo-run", ["sparse16"]), "maps.png")
+    """
     beamsim.draw_maps(
         evaluation, path, _load_all(models or evaluation.models_run, device, network), **options
     )

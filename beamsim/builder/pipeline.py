@@ -29,6 +29,8 @@ from .task import warm_up, write_shard
 
 @dataclass(frozen=True)
 class BuildSummary:
+    """What `build` did: the `path` of the shards, the number of `frames` in them, and the `seconds` it took."""
+
     path: Path
     manifest: Manifest
     frames: int
@@ -74,6 +76,10 @@ def build(
         demo: add synthetic drives, kept inside `out`; `sources` then has no default.
         progress: called with the frames done and their total.
         source_options: what the files can't tell, such as `depth_unit` or `lasers`; see `open_recordings`.
+
+    >>> summary = beamsim.build("demo-drives", "shards", ["sparse16", "fov32"], image_size=(640, 192))
+    >>> summary.frames, summary.problems
+    (9, [])
     """
     started, folder, workers = time.perf_counter(), Path(out).expanduser(), worker_count(workers)
     options, splits = SourceOptions.of(**source_options), [read_split(path) for path in as_paths(split)]

@@ -35,7 +35,15 @@ class Cones(NamedTuple):
 
 @dataclass(frozen=True)
 class LaserTable:
-    """Lasers from the lowest (channel 0) to the highest, in degrees and metres."""
+    """The lasers of a spinning LiDAR, from the lowest (channel 0) to the highest.
+
+    Attributes:
+        elevations: each laser's angle above the horizon, in degrees.
+        heights: how far above the LiDAR's origin each laser starts, in metres.
+
+    >>> len(beamsim.LaserTable("mine", elevations=(-4.0, -2.0, 0.0), heights=(0.0, 0.0, 0.0)))
+    3
+    """
 
     name: str
     elevations: tuple[float, ...]
@@ -65,6 +73,7 @@ class LaserTable:
         return cls(str(fields["name"]), elevations, heights, int(fields.get("lowest_in_view", 0)))
 
     def save(self, path: PathLike) -> None:
+        """Write the table as a JSON file, which `lasers=` and `--lasers` take."""
         write_file(path, json.dumps(asdict(self), indent=1) + "\n")
 
     @cached_property

@@ -30,6 +30,10 @@ def write_demo(
     """Ray-cast street drives into the new `folder`, in KITTI's layout, with dense ground truth.
 
     The last of several drives is the "val" subset. `proj_depth/channels` holds each pixel's true laser plus 1.
+
+    >>> folder = beamsim.write_demo("street", drives=1, frames=1)
+    >>> [scan.name for scan in folder.rglob("*.bin")]
+    ['0000000000.bin']
     """
     folder = Path(folder)
     if folder.exists():

@@ -31,7 +31,7 @@ _LAYOUT = 2  # Rises when an export of the same shards would hold other files.
 
 @dataclass(frozen=True)
 class ExportSummary(Outcome):
-    """`paths` are each variant's folder, or the HDF5 file; `skipped` gives the cause for each frame left out."""
+    """What `export` did. `paths` are each variant's folder, or the HDF5 file; `skipped` says why frames are missing."""
 
     format: str
     method: str
@@ -69,6 +69,10 @@ def export(
         overwrite: replace earlier exports of these variants.
         progress: called with the frames done and their total.
         source_options: for scans, what their files can't tell, such as `lasers`; see `open_recordings`.
+
+    >>> summary = beamsim.export("demo-shards", "depth-maps", ["sparse16"])
+    >>> summary.frames, [path.name for path in summary.paths]
+    (9, ['sparse16'])
     """
     started, out, given = time.perf_counter(), Path(out).expanduser(), as_paths(sources)
     names = [variants] if isinstance(variants, str) else list(variants or ())

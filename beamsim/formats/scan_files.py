@@ -30,11 +30,15 @@ SCAN_SUFFIXES = tuple(_READERS)
 
 
 def read_scan(path: PathLike, columns: int | None = None) -> tuple[Scan, NDArray[np.int16] | None]:
-    """A scan as float32 (N, 4) x, y, z and intensity, and each point's ring where the file has one.
+    """Read a scan as float32 (N, 4) x, y, z and intensity, and each point's ring, or None if the file has none.
 
     The name tells the format: `.pcd`, `.ply`, `.npy`, `.feather`, or rows of float32 in `.bin` or `.pcd.bin`.
     `columns` states the length of those rows, for a file whose values don't tell it. Points are in the file's frame,
     or in the sensor's own if the file states its pose.
+
+    >>> points, rings = beamsim.read_scan(next(Path("demo-drives").glob("*/*/velodyne_points/data/*.bin")))
+    >>> points.shape[1], rings
+    (4, None)
     """
     file = read_scan_file(path, columns)
     with naming(path):

@@ -41,7 +41,10 @@ Terms = tuple[NDArray[np.bool_], NDArray[np.float64]]
 
 
 class BatchFilter:
-    """For some frames: a table of each one's returns, and variants as the numbers that select from such tables."""
+    """Applies variants to a whole batch at once. `reslan_models.RandomVariants` is built on it.
+
+    It turns each frame's returns into a table, and each variant into the numbers that select from such tables.
+    """
 
     def __init__(self, frames: Selection, method: str) -> None:
         self.method, self.length = method, 1

@@ -11,7 +11,15 @@ DEMO_FOLDER = "synthetic-kitti"
 
 @dataclass(frozen=True, slots=True)
 class FrameRecord:
-    """What is known of a frame without reading its pixels."""
+    """What is known of a frame without reading its pixels.
+
+    Attributes:
+        id: `collection/drive/camera/number`. The last parts are also its `drive`, `camera` and `number`.
+        subset: "train", "val", "selection", "test" or None.
+        target_kind: "annotated", "fused", "sparse" or None.
+        has_image: whether the camera's image is stored.
+        synthetic: whether it is a frame of the demo.
+    """
 
     id: str
     drive: str  # collection/drive

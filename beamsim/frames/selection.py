@@ -27,7 +27,7 @@ VALIDATION_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Selection:
-    """Some frames of a shard set, by index."""
+    """Some frames of a set of shards, as `select_frames` gives them. `records` and `drives` say which they are."""
 
     shards: Shards
     indices: tuple[int, ...]
@@ -133,7 +133,13 @@ def select_frames(
     camera: str | None = None,
     numbers: Collection[int] | None = None,
 ) -> Selection:
-    """The frames that pass every filter given. `split` is a list's file; a drive is any part of its name."""
+    """Choose the frames that pass every filter given, to pass to `evaluate` or to training in place of the shards.
+
+    `split` is the file of a list such as Eigen's. Each of `drives` may be any part of a drive's name.
+
+    >>> len(beamsim.select_frames("demo-shards", subset="val", numbers=[0, 1]))
+    2
+    """
     shards = shards if isinstance(shards, Shards) else open_shards(shards)
     frames = Selection(shards, tuple(range(len(shards.records))))
     frames = frames if split is None else frames.listed(split)
@@ -174,6 +180,10 @@ def split_frames(
     validation frames need a target.
 
     Frames that a list chose are all for training, whatever their subset: Eigen's holds some of KITTI's val drives.
+
+    >>> training, validation = beamsim.split_frames(beamsim.select_frames("demo-shards"))
+    >>> len(training), validation.drives
+    (6, ['synthetic/2011_09_26_drive_9003_sync'])
     """
     if frames.split:
         return frames.with_targets(targets) if train_on_targets else frames, replace(frames, indices=())

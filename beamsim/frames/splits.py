@@ -21,7 +21,7 @@ _MONODEPTH2 = re.compile(
 
 @dataclass(frozen=True)
 class Split:
-    """`frame.id in split` says whether a frame is listed."""
+    """A list of frames, as `read_split` gives it. `frame.id in split` says whether a frame is listed."""
 
     name: str
     ids: frozenset[str]
@@ -40,7 +40,12 @@ class Split:
 
 
 def read_split(path: PathLike) -> Split:
-    """Read a list in the format of BTS, monodepth, monodepth2 or packnet-sfm."""
+    """Read a list of KITTI frames in the format of BTS, monodepth, monodepth2 or packnet-sfm.
+
+    >>> _ = Path("list.txt").write_text("2011_09_26/2011_09_26_drive_0002_sync 69 l")
+    >>> "kitti/2011_09_26_drive_0002_sync/image_02/0000000069" in beamsim.read_split("list.txt")
+    True
+    """
     ids = set()
     for index, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):

@@ -48,7 +48,14 @@ def checked_intrinsics(values: ArrayLike, what: str = "intrinsics") -> Matrix:
 
 
 def resize_intrinsics(intrinsics: Matrix, source: Size, size: Size) -> Matrix:
-    """Intrinsics after resizing. Pixel centres are at whole numbers, hence the half-pixel terms."""
+    """Return the 3x3 camera matrix of an image that was resized from `source` to `size`, both (width, height).
+
+    Pixel centres are at whole numbers, hence the half-pixel terms.
+
+    >>> intrinsics = np.array([[700, 0, 599.5], [0, 700, 199.5], [0, 0, 1]])
+    >>> beamsim.resize_intrinsics(intrinsics, (1200, 400), (600, 200))[0].tolist()
+    [350.0, 0.0, 299.5]
+    """
     x, y = size[0] / source[0], size[1] / source[1]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]]) @ intrinsics
 

@@ -60,7 +60,13 @@ def draw_units(pixels: Pixels, keep: NDArray[np.bool_] | None, size: Size) -> ND
 
 
 def resize_depth(depth: NDArray[Any], size: Size) -> NDArray[Any]:
-    """An (H, W) sparse map at `size` (width, height), same dtype. Returns are moved, never blended."""
+    """Resize a sparse (H, W) depth map to `size` (width, height), keeping its dtype.
+
+    Returns are moved, never blended. Where several land on one pixel, the nearest wins.
+
+    >>> beamsim.resize_depth(np.array([[0.0, 8.0], [5.0, 0.0]]), (1, 1)).tolist()
+    [[5.0]]
+    """
     check_size(size, "size")
     source = (depth.shape[1], depth.shape[0])
     return depth_from_pixels(pixels_from_depth(depth, 1), None, source, size).astype(depth.dtype, copy=False)

@@ -17,17 +17,31 @@ from .encoded import PNG_SIGNATURE, read_encoded, read_encoded_depth
 
 
 def read_depth(path: PathLike) -> NDArray[np.uint16]:
-    """A 16-bit depth PNG as uint16 (H, W), in the file's own units: 1/256 m for KITTI."""
+    """Read a 16-bit depth PNG as uint16 (H, W), in the file's own units: 1/256 m for KITTI.
+
+    >>> beamsim.write_depth("depth.png", np.array([[0.0, 2.5]]))
+    >>> (beamsim.read_depth("depth.png") / 256).tolist()
+    [[0.0, 2.5]]
+    """
     return decode_depth(read_encoded_depth(path).data, path)
 
 
 def read_image(path: PathLike) -> NDArray[np.uint8]:
-    """A PNG or JPEG as uint8 RGB (H, W, 3)."""
+    """Read a PNG or JPEG as uint8 RGB (H, W, 3).
+
+    >>> beamsim.read_image(next(Path("demo-drives").glob("*/*/image_02/data/*.png"))).shape
+    (375, 1242, 3)
+    """
     return decode_image(read_encoded(path).data, path)
 
 
 def write_depth(path: PathLike, depth: NDArray[Any]) -> None:
-    """Save (H, W) float metres, or integers in 1/256 m, as a KITTI depth PNG. It holds less than 256 m."""
+    """Save (H, W) float metres, or integers in 1/256 m, as a KITTI depth PNG. The file appears whole or not at all.
+
+    A depth of 256 m or more is refused, because the PNG can't hold it.
+
+    >>> beamsim.write_depth("sparse16.png", beamsim.open_shards("demo-shards")[0].depth("sparse16"))
+    """
     if depth.dtype.kind == "f":
         depth = np.rint(np.where(np.isfinite(depth), depth, 0) * np.float32(KITTI_UNITS_PER_METRE))
     if depth.max(initial=0) > 65535:
@@ -40,7 +54,10 @@ def write_depth(path: PathLike, depth: NDArray[Any]) -> None:
 
 
 def write_image(path: PathLike, image: NDArray[np.uint8]) -> None:
-    """Save uint8 RGB (H, W, 3), or grey (H, W), as PNG or JPEG according to the name."""
+    """Save uint8 RGB (H, W, 3), or grey (H, W), as PNG or JPEG according to the name.
+
+    >>> beamsim.write_image("frame.jpg", beamsim.open_shards("demo-shards")[0].image)
+    """
     if (suffix := Path(path).suffix.lower()) not in (".png", ".jpg", ".jpeg"):
         raise BeamsimError(f"{path}: unknown picture format. End the name with .png or .jpg.")
     write_file(path, encode_image(image, as_png=suffix == ".png"))
@@ -80,7 +97,11 @@ def decode_image(data: Any, name: object) -> NDArray[np.uint8]:
 
 
 def resize_image(image: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
-    """(H, W, 3) at `size` (width, height), by area when shrinking."""
+    """Resample an (H, W, 3) image to `size` (width, height), averaging over areas when it shrinks.
+
+    >>> beamsim.resize_image(np.zeros((375, 1242, 3), np.uint8), (640, 192)).shape
+    (192, 640, 3)
+    """
     import cv2
 
     check_size(size, "size")

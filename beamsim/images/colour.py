@@ -10,9 +10,12 @@ from ..geometry.pixels import KITTI_UNITS_PER_METRE
 
 
 def colour_depth(metres: NDArray[Any], near: float = 2.0, far: float = 80.0) -> NDArray[np.uint8]:
-    """uint8 RGB (..., 3): red at `near`, blue at `far`, logarithmic between, black where there is no depth.
+    """Colour depths as uint8 RGB (..., 3): red at `near`, blue at `far`, and black where there is no depth.
 
-    uint16 is in KITTI's units, as `read_depth` gives it.
+    The scale is logarithmic. Floats are metres, and uint16 is in KITTI's units, as `read_depth` gives it.
+
+    >>> beamsim.colour_depth(beamsim.open_shards("demo-shards")[0].target).shape
+    (375, 1242, 3)
     """
     metres = metres / KITTI_UNITS_PER_METRE if np.asarray(metres).dtype == np.uint16 else metres
     valid = np.isfinite(metres) & (metres > 0)
@@ -32,13 +35,21 @@ _CHANNEL_COLOURS = np.array(
 
 
 def colour_channels(channels: NDArray[Any]) -> NDArray[np.uint8]:
-    """uint8 RGB (..., 3): eleven colours in turn, black for the label -1."""
+    """Colour channel numbers as uint8 RGB (..., 3), with eleven colours in turn and black for the label -1.
+
+    >>> beamsim.colour_channels(np.array([-1, 0, 1]))[0].tolist()
+    [0, 0, 0]
+    """
     channels = np.asarray(channels)
     return _CHANNEL_COLOURS[channels % len(_CHANNEL_COLOURS)] * (channels >= 0)[..., None]
 
 
 def colour_error(metres: NDArray[Any], limit: float = 5.0) -> NDArray[np.uint8]:
-    """uint8 RGB (..., 3): dark violet for no error, yellow from `limit` metres either way, black for NaN."""
+    """Colour errors as uint8 RGB (..., 3): dark violet for none, yellow from `limit` metres either way, black for NaN.
+
+    >>> beamsim.colour_error(np.array([0.0, 5.0, np.nan]))[2].tolist()
+    [0, 0, 0]
+    """
     valid = np.isfinite(metres)
     share = np.sqrt(np.minimum(np.abs(np.where(valid, metres, 0)) / limit, 1))
     return _palette("PLASMA")[np.rint(255 * share).astype(np.uint8)] * valid[..., None]

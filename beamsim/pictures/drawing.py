@@ -49,7 +49,11 @@ def draw_dots(picture: Picture, xs: NDArray[Any], ys: NDArray[Any], colours: Pic
 def overlay_depth(
     depth: NDArray[Any], image: Picture | None = None, dot: int = 2, near: float = 2.0, far: float = 80.0
 ) -> Picture:
-    """A sparse (H, W) map as dots of `dot` pixels in `colour_depth`'s colours, over the dimmed (H, W, 3) image."""
+    """Draw a sparse (H, W) map over the dimmed (H, W, 3) image, as dots of `dot` pixels in `colour_depth`'s colours.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> beamsim.write_image("overlay.png", beamsim.overlay_depth(frame.depth("vlp16"), frame.image))
+    """
     if depth.ndim != 2 or (image is not None and image.shape != (*depth.shape, 3)):
         raise BeamsimError(f"depth must be (H, W) and the image (H, W, 3), but depth is {depth.shape}.")
     picture = blank(depth.shape[1], depth.shape[0]) if image is None else dimmed(image)
@@ -73,14 +77,22 @@ def text_width(text: str, scale: float = 0.55) -> int:
 
 
 def captioned(picture: Picture, caption: str) -> Picture:
-    """The picture under a line of text."""
+    """Return the picture with a line of text above it.
+
+    >>> beamsim.captioned(beamsim.open_shards("demo-shards")[0].image, "As recorded").shape[1]
+    1242
+    """
     bar = blank(picture.shape[1], LINE_HEIGHT)
     write_text(bar, caption, 6, LINE_HEIGHT - 8)
     return np.concatenate([bar, picture])
 
 
 def picture_grid(rows: Sequence[Sequence[Picture]]) -> Picture:
-    """Rows of pictures of any sizes, with thin gaps between them."""
+    """Join rows of pictures of any sizes into one, with thin gaps between them.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> beamsim.write_image("pair.png", beamsim.picture_grid([[frame.image, beamsim.colour_depth(frame.target)]]))
+    """
     heights = [max(picture.shape[0] for picture in row) for row in rows]
     width = max(sum(picture.shape[1] + _GAP for picture in row) for row in rows) - _GAP
     grid, top = blank(width, sum(heights) + _GAP * (len(rows) - 1)), 0

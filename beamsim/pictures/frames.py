@@ -47,6 +47,9 @@ def draw_frame(
         view: "image", "above" or "both".
         width: of the whole picture, in pixels.
         columns: panels in a row.
+
+    >>> beamsim.draw_frame(beamsim.open_shards("demo-shards")[0], ["sparse16", "vlp16"], width=800).shape[1]
+    800
     """
     names = [variants] if isinstance(variants, str) else variants
     methods = [methods] if isinstance(methods, str) else methods or [frame.method]

@@ -7,7 +7,7 @@ _on_command_line = False
 
 
 class BeamsimError(ValueError):
-    """Bad input. The message names the file, the cause and the remedy; the CLI prints it as is."""
+    """Raised for bad input. The message names the file, the cause and the remedy, and commands print it as it is."""
 
 
 class OutputConflictError(BeamsimError):

@@ -19,6 +19,11 @@ def calibrate(paths: PathLike | Sequence[PathLike], name: str | None = None, **o
 
     `paths` are scans, or anything else that `open_recordings` takes with these `options`. Up to 16 scans are
     used, spread over those given. The table gets `name`, else that of the sensor that it is recognised as.
+
+    >>> lasers = beamsim.calibrate("demo-drives")
+    >>> len(lasers), round(lasers.elevations[0])
+    (64, -25)
+    >>> lasers.save("lasers.json")
     """
     recordings = [recording for recording in open_recordings(paths, **options) if recording.scans]
     if not recordings:

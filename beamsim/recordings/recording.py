@@ -56,10 +56,11 @@ class Origin(NamedTuple):
 
 
 class Recording(Listing, ABC):
-    """`numbers` are its frames' numbers, and `sweep(number)` gives one's LiDAR returns.
+    """One drive, as `open_recordings` gives it. It has `drive`, `numbers`, `cameras`, `subset` and `lasers`.
 
-    A dataset's subclass says which folders are its own, lists their files with `add`, and overrides whatever is
-    particular to it. Listing must be quick; files are read later, on any worker, so an instance must pickle.
+    `sweep` and `scene` read a frame by its number. The other methods are for a dataset's subclass, which says
+    which folders are its own, lists their files with `add`, and overrides whatever is particular to it.
+    Listing must be quick; files are read later, on any worker, so an instance must pickle.
     """
 
     description: ClassVar[str]  # For the error that says what was looked for.

@@ -47,6 +47,10 @@ def open_recordings(sources: PathLike | Sequence[PathLike] | None = None, **opti
         lasers: a sensor's name, its maker's file, or a table from `calibrate`. By default they are found.
         columns: the floats for each point of a `.bin` scan.
         lidar, camera: which to use where there are several: a topic or a name.
+
+    >>> recording = beamsim.open_recordings("demo-drives")[0]
+    >>> recording.drive, recording.numbers
+    ('synthetic/2011_09_26_drive_9001_sync', [0, 1, 2])
     """
     found = search(source_paths(sources), SourceOptions.of(**options))
     return [recording for recording in found.recordings if recording.numbers]

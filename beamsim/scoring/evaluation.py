@@ -56,6 +56,11 @@ def evaluate(
     `crop` ("garg") and `max_depth` (metres) narrow the targets.
     `groups` joins models, such as the seeds of one recipe, into rows: {"ours": ["runs/a", "runs/b"]}.
     Differences are from the row `against`, by default the first.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> result = beamsim.evaluate(frames, ["nearest"], ["sparse64", "sparse16"])
+    >>> result.score("nearest", "sparse64")["rmse"] < result.score("nearest", "sparse16")["rmse"]
+    True
     """
     given = as_selection(source)
     limits, models_run = Limits(crop, max_depth), as_completers(models)

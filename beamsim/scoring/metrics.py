@@ -38,6 +38,9 @@ def depth_metrics(prediction: np.ndarray, target: np.ndarray) -> dict[str, float
     Both maps are (H, W) in metres. `rmse` and `mae` are in mm, and `irmse` and `imae` in 1/km. `delta1` to
     `delta3` are the percentages of pixels within a factor of 1.25, 1.25^2 and 1.25^3, and `absrel` is the mean
     of error over target. KITTI's figures are the means of these over images.
+
+    >>> beamsim.depth_metrics(prediction=np.array([[10.5, 3.0]]), target=np.array([[10.0, 0.0]]))["rmse"]
+    500.0
     """
     return pixel_metrics(*scored_pixels(prediction, target))
 

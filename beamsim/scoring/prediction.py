@@ -50,6 +50,10 @@ def predict_shards(
     names, and the test set's zip. `hide_returns` gives the model what `evaluate` would, so that frames
     without ground truth can be scored.
     A variant's folder never mixes models or stale frames with new ones, and a call that failed can be repeated.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> [preview.name for preview in beamsim.predict_shards(frames, "nearest", "predictions", ["sparse16"])]
+    ['0000000000.preview.png']
     """
     if format not in FORMATS:
         raise BeamsimError(f"There is no format {format!r}. Use {', '.join(FORMATS)}.")
@@ -118,6 +122,12 @@ def predict_image(
 
     `intrinsics`, for a model that takes them, are a matrix or `fx fy cx cy`, as numbers or in a text file.
     Returns the preview's path.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> beamsim.write_image("street.png", frame.image)
+    >>> beamsim.write_depth("sparse.png", frame.depth("sparse16"))
+    >>> beamsim.predict_image("street.png", "nearest", "predictions", depth="sparse.png").name
+    'street.preview.png'
     """
     picture = read_image(image)
     sparse: np.ndarray = np.zeros(picture.shape[:2], np.float32)

@@ -15,13 +15,21 @@ from .results import TABLE_SUFFIXES, Evaluation, claim_report
 
 
 def plot_by_distance(evaluation: Evaluation, path: str | Path, overwrite: bool = False) -> None:
-    """Write a picture of the errors up to each distance, with a line for each model and variant."""
+    """Write a picture of the errors up to each distance, with a line for each model and variant.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> beamsim.plot_by_distance(beamsim.evaluate(frames, "nearest", ["vlp16"], distances="auto"), "distance.png")
+    """
     with claim_report(path, overwrite, PLOT_SUFFIXES) as file:
         plot_distances(evaluation, file)
 
 
 def plot_by_channels(evaluation: Evaluation, path: str | Path, overwrite: bool = False) -> None:
-    """Write a picture of the errors by channel count, with a row for each filter and a line for each model."""
+    """Write a picture of the errors by channel count, with a row for each filter and a line for each model.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> beamsim.plot_by_channels(beamsim.evaluate(frames, "nearest", ["sparse32", "sparse16"]), "channels.png")
+    """
     with claim_report(path, overwrite, PLOT_SUFFIXES) as file:
         plot_channel_curves(channel_curves(evaluation), evaluation.heading, file)
 
@@ -37,6 +45,9 @@ def draw_maps(
     """Write input, prediction and error for each variant and model, on `frames` of the scored frames, spread evenly.
 
     `models` default to those that the evaluation names; pass them if some are your own.
+
+    >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
+    >>> beamsim.draw_maps(beamsim.evaluate(frames, "nearest", ["sparse16"]), "maps.png")
     """
     with claim_report(path, overwrite, MAP_SUFFIXES) as file:
         write_maps(evaluation, file, as_completers(models or evaluation.models_run), frames)

@@ -25,6 +25,8 @@ TABLE_SUFFIXES = (".json", ".csv", ".md", ".tex")
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The result of `evaluate`: a `Score` in `scores` for each model and variant. Printing it gives the tables."""
+
     scores: list[Score]
     shards: str
     method: str
@@ -43,6 +45,7 @@ class Evaluation:
     predictions: list[str] = field(default_factory=list)  # the folders that were scored
 
     def score(self, model: str | Path, variant: str) -> dict[str, float]:
+        """The `Score` of one model under one variant."""
         return {(score.model, score.variant): score.metrics for score in self.scores}[str(model), variant]
 
     @property

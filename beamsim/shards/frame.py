@@ -24,7 +24,14 @@ _NO_LASERS = (
 
 
 class Frame:
-    """Image, depth, target and intrinsics, all at `size` (width, height). Has `FrameRecord`'s fields too."""
+    """One camera's view of one moment. Its image, depth, target and intrinsics are all at `size` (width, height).
+
+    It also has the fields of a `FrameRecord`, and `source_size`, the size at which it was recorded.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0].resized((640, 192))
+    >>> frame.image.shape, frame.depth("vlp16").shape, frame.target.shape
+    ((192, 640, 3), (192, 640), (192, 640))
+    """
 
     def __init__(self, shard: Shard, index: int, size: Size | None) -> None:
         self._shard, self._index, self._row = shard, index, shard.table[index]

@@ -20,7 +20,10 @@ from .shard import Shard
 
 
 class Shards(Sequence[Frame]):
-    """Frames in the order of their ids. It holds no open file, so it pickles and forks safely."""
+    """A sequence of `Frame` objects in the order of their ids. Index it by position, by slice or by id.
+
+    It holds no open file, so it pickles and forks safely. `variants`, `method` and `image_size` are the build's.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -83,5 +86,10 @@ class Shards(Sequence[Frame]):
 
 
 def open_shards(path: PathLike) -> Shards:
-    """Open the folder that `build` wrote."""
+    """Open the folder of shards that `build` wrote, as a sequence of frames.
+
+    >>> shards = beamsim.open_shards("demo-shards")
+    >>> len(shards), shards[0].id
+    (9, 'synthetic/2011_09_26_drive_9001_sync/image_02/0000000000')
+    """
     return Shards(path)

@@ -11,7 +11,11 @@ from .shard import Shard
 
 
 def verify(path: PathLike, progress: Progress | None = None) -> list[str]:
-    """One message for each fault in the shards at `path`; none if they are sound."""
+    """Check the shards at `path` against their checksums, decode them, and return a message for each fault.
+
+    >>> beamsim.verify("demo-shards")
+    []
+    """
     shards, faults, done = open_shards(path), [], 0
     with in_order(_faults, shards.files, worker_count()) as results:
         for shard, found in zip(shards.files, results, strict=True):

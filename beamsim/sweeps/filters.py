@@ -30,18 +30,26 @@ def assign_channels(
     lidar_to_camera: ArrayLike | None = None,
     lasers: Lasers = HDL64E,
 ) -> Any:
-    """The channel of each pixel as int8, shaped like `depth`: 0 is the lowest laser, 63 the highest, -1 no return.
+    """Find the channel of each pixel of a sparse depth map.
+
+    The result is int8 and shaped like `depth`. Channel 0 is the lowest laser, and -1 marks a pixel with no return.
 
     Args:
-        depth: (H, W), (B, H, W) or (B, 1, H, W); integers in KITTI's units (1/256 m) or floats in metres, 0 where
-            there is no return. A torch tensor gives a tensor on the same device.
-        intrinsics: 3x3 or (B, 3, 3), of these very maps: after a crop, move the principal point.
+        depth: (H, W), (B, H, W) or (B, 1, H, W); integers in KITTI's units (1/256 m) or floats in metres. Zero,
+            negative and non-finite values are no return. A torch tensor gives a tensor on the same device.
+        intrinsics: the 3x3 or (B, 3, 3) camera matrix of these very maps: after a crop, move the principal point.
         method: "laser" for the physical laser, or "paper" for the ResLAN paper's elevation bins.
-        lidar_to_camera: 4x4 or 3x4, or B of them, in metres. KITTI's rigs are recognised without it.
-        lasers: another sensor's name, its table, or a file. Past 128 lasers the result is int16.
+        lidar_to_camera: 4x4 or 3x4, or B of them, in metres. KITTI's rigs are recognised without it. One that
+            looks inverted is refused, unless the returns fit the lasers under it.
+        lasers: for a LiDAR other than KITTI's, its name, `LaserTable` or file. Past 128 lasers the result is int16.
 
     Raises:
         BeamsimError: if the map fits no rig, or has too few returns to tell.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> channels = beamsim.assign_channels(frame.depth("sparse64"), frame.intrinsics)
+    >>> channels.shape, int(channels.max())
+    ((375, 1242), 63)
     """
     maps, table = as_array(depth), laser_table(lasers)
     channels = np.full(maps.shape, -1, table.channel_type)
@@ -61,9 +69,16 @@ def filter_depth(
     lidar_to_camera: ArrayLike | None = None,
     lasers: Lasers = HDL64E,
 ) -> Any:
-    """A copy of `depth`, same shape, dtype and device, with only the returns that `variant` (say "sparse16") keeps.
+    """Return a copy of a sparse depth map that holds only the returns which `variant` keeps.
 
-    The other arguments are those of `assign_channels`.
+    The copy has the same shape, dtype and device. `variant` is a name such as "sparse16" or "vlp16+drop10", and
+    the other arguments are those of `assign_channels`. Filter a map before you resize or flip it.
+
+    >>> frame = beamsim.open_shards("demo-shards")[0]
+    >>> depth = frame.depth("sparse64")
+    >>> sixteen = beamsim.filter_depth(depth, frame.intrinsics, "sparse16")
+    >>> round(np.count_nonzero(depth) / np.count_nonzero(sixteen))
+    4
     """
     maps = as_array(depth)
     filtered = np.zeros(maps.shape, maps.dtype)
@@ -80,15 +95,22 @@ def filter_depth(
 def scan_channels(
     points: ArrayLike, method: str = "laser", lasers: Lasers | None = None, rings: ArrayLike | None = None
 ) -> Any:
-    """The channel of each of (N, 3+) points as int8 (N,); -1 for a point that is NaN or at the origin.
+    """Find the channel of each point of a scan.
+
+    The result is int8 (N,). Channel 0 is the lowest laser, and -1 marks a point that is NaN or at the origin.
 
     Args:
-        points: in metres in the LiDAR's frame, z up. KITTI's have x forward and y left. A tensor gives a tensor.
-        lasers: a sensor's name, its table, or a file of either kind. By default they are found from the scan.
-        rings: (N,) each point's ring as its driver numbered it, for scans that record one.
+        points: (N, 3) or wider, in metres in the LiDAR's frame, with z up. A torch tensor gives a tensor.
+        method: "laser" for the physical laser, or "paper" for the ResLAN paper's elevation bins.
+        lasers: a sensor's name, its `LaserTable`, or a file of either. By default they are found from the scan.
+        rings: (N,) each point's ring as its driver numbered it, which `read_scan` gives if the file has them.
 
     Raises:
         BeamsimError: if the scan doesn't fit the sensor's lasers.
+
+    >>> points = beamsim.open_recordings("demo-drives")[0].sweep(0).points
+    >>> len(np.unique(beamsim.scan_channels(points)))
+    64
     """
     table, channels = _sweep_of_points(as_array(points), method, lasers, rings).labels(method)
     return like(points, channels.astype(table.channel_type))
@@ -102,9 +124,15 @@ def filter_scan(
     rings: ArrayLike | None = None,
     forward: float = 0.0,
 ) -> Any:
-    """The rows of (N, 3+) `points` that `variant` keeps, in order. See `scan_channels`.
+    """Return the rows of a scan that `variant` keeps, in their order.
 
-    `forward` is where windows and steps count from, in degrees to the left of the x axis: 90 for nuScenes.
+    `forward` is the vehicle's heading, from which windows and steps count. It is in degrees to the left of the
+    LiDAR's x axis, so 90 for nuScenes. The other arguments are those of `scan_channels`.
+
+    >>> points = beamsim.open_recordings("demo-drives")[0].sweep(0).points
+    >>> near = beamsim.filter_scan(points, "sparse32+range20")
+    >>> bool(np.linalg.norm(near, axis=1).max() <= 20)
+    True
     """
     rows = as_array(points)
     sweep = _sweep_of_points(rows, method, lasers, rings)

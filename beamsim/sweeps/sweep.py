@@ -42,10 +42,19 @@ class Casting(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Sweep:
-    """A LiDAR's returns: `points` (N, 3) in metres in its own frame, and their `channels` (N,).
+    """The returns of one turn of one LiDAR, as `Recording.sweep` gives them.
 
     It is made from a `scan`, or from a camera's `view`, whose pixels it then remembers. What takes work, such as
     the channels, is worked out when first needed.
+
+    Attributes:
+        fields: a structured (N,) array of everything that the scan's file holds, or None.
+        pose: 4x4, from the LiDAR's frame to one that is fixed for the drive, or None if unknown.
+        times: (N,) seconds from the moment of `pose` to each return, or None if unknown.
+
+    >>> sweep = beamsim.open_recordings("demo-drives")[0].sweep(0)
+    >>> np.unique(sweep.select("sparse4").channels).tolist()
+    [0, 16, 32, 48]
     """
 
     scan: Scan | None = None  # As recorded, with the firings that hit nothing.

@@ -22,6 +22,10 @@ def random_variant(rng: np.random.Generator, lasers: int = 64) -> str:
     """The name of a made-up sensor for a source of `lasers` lasers. It leaves a forward camera something.
 
     Beam spacing and the vertical window always vary; resolution, range and dropout sometimes do.
+
+    >>> name = beamsim.random_variant(np.random.default_rng(0))
+    >>> bool(beamsim.open_shards("demo-shards")[0].depth(name).any())
+    True
     """
     if lasers < 2:
         raise BeamsimError(f"A source has at least 2 lasers, not {lasers}.")

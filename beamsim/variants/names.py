@@ -41,7 +41,7 @@ def parse_variant(name: PathLike, built: Iterable[str] = ()) -> Variant:
 
     `built` are names that may be given by their shortened labels too.
 
-    >>> parse_variant("Sparse8 + fov32").channels()
+    >>> beamsim.parse_variant("Sparse8 + fov32").channels()
     [24, 32, 40, 48]
     """
     name = str(name)
@@ -69,7 +69,7 @@ def sensor_variant(sensor: PathLike | Sequence[float], pitch: float = 0.0) -> st
 
     `sensor` is a name, its maker's beam table, or beam angles in degrees, listed or in a file.
 
-    >>> sensor_variant([0, -1.5, -3], pitch=1)
+    >>> beamsim.sensor_variant([0, -1.5, -3], pitch=1)
     'beams-3_-1.5_0+pitch1'
     """
     if not isinstance(sensor, str | os.PathLike):

@@ -69,6 +69,10 @@ class Augmentation:
     A sample is a random window of the frame, magnified up to `zoom` times to fill `crop` (width, height; the
     frame's size if None). Brightness, contrast and saturation are scaled by 1 +- `jitter`, and hue turns by
     up to `jitter` / 4 of a circle. `flip` mirrors half of the samples.
+
+    >>> dataset = reslan_models.DepthDataset("demo-shards", augmentation=reslan_models.Augmentation(crop=(160, 96)))
+    >>> tuple(dataset[0]["image"].shape)
+    (3, 96, 160)
     """
 
     crop: Size | None = None

@@ -22,6 +22,11 @@ class RandomVariants:
     `depth` is drawn anew from the frame's returns, and is what the dataset would give for that variant, whichever
     it did give. `variant` names the draws, and `channels`, which they outdate, is left out. No variant comes twice
     in a batch before all have come. `random` stands for a made-up sensor. Randomness is torch's, or `generator`'s.
+
+    >>> dataset = reslan_models.DepthDataset("demo-shards", ["sparse64"], channels=True)
+    >>> batch = next(iter(torch.utils.data.DataLoader(dataset, batch_size=2)))
+    >>> sorted(reslan_models.RandomVariants(dataset, ["sparse16", "fov32"])(batch)["variant"])
+    ['fov32', 'sparse16']
     """
 
     def __init__(

@@ -54,6 +54,10 @@ class DepthDataset(Dataset):
     Where the target is the frame's own scan, `hidden_share` of the returns is left out of `depth`.
     With `augmentation`, randomness comes from torch's generator, which DataLoader seeds for each worker;
     without, a sample is always the same.
+
+    >>> dataset = reslan_models.DepthDataset("demo-shards", ["sparse64", "sparse16"])
+    >>> len(dataset), tuple(dataset[0]["depth"].shape)
+    (18, (1, 192, 640))
     """
 
     unfit = "another kind of target"  # why a frame with an image may go unused

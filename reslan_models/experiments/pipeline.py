@@ -26,6 +26,8 @@ Sources = str | Path | Sequence[str | Path] | None
 
 @dataclass(frozen=True)
 class Reproduction:
+    """What `reproduce` gives: the `scores`, the `files` it wrote, and its `departures` from the paper's setting."""
+
     scores: Scores
     departures: list[str]  # from the paper's setting; empty if the figures are comparable with its own
     files: list[Path]  # the tables first
@@ -46,6 +48,14 @@ def reproduce(
     `sources` are KITTI's folders, as for `beamsim.build`, or one folder of shards. `building` is entered for
     the build, and gives its `progress`.
     `recipe` holds `resolve_settings`' arguments, and applies to every run. Called again, it does what is left.
+
+    >>> from reslan_models.experiments import reproduce
+    >>> _ = Path("train.txt").write_text("2011_09_26_drive_9001_sync 0 l")
+    >>> _ = Path("test.txt").write_text("2011_09_26_drive_9003_sync 0 l")
+    >>> tiny = {"network": {"encoder": "resnet10t", "width": 0.1}, "size": (160, 192), "steps": 1, "epochs": 1}
+    >>> result = reproduce("demo-shards", "train.txt", "test.txt", report=lambda line: None, preset="small", **tiny)
+    >>> result.files[0].name
+    'tables.md'
     """
     settings = {run: _settings(run, train_split, recipe) for run in (RGB_RUN, *tests_by_run())}
     common = settings[RGB_RUN]

@@ -30,12 +30,24 @@ MODELS: dict[str, type[nn.Module]] = dict(BUILT_IN)
 
 
 def list_models() -> list[str]:
-    """The names that `create_model` takes."""
+    """The names that `create_model` takes.
+
+    >>> "reslan" in reslan_models.list_models()
+    True
+    """
     return list(MODELS)
 
 
 def register_model(name: str, network: type[nn.Module]) -> None:
-    """Let `name` stand for your class in this process: in settings, and in the checkpoints that they lead to."""
+    """Let `name` stand for your class in this process: in settings, and in the checkpoints that they lead to.
+
+    >>> class Flat(torch.nn.Module):
+    ...     def forward(self, image, depth):
+    ...         return depth.where(depth > 0, 10.0)
+    >>> reslan_models.register_model("flat", Flat)
+    >>> "flat" in reslan_models.list_models()
+    True
+    """
     if name in BUILT_IN or not name.replace("-", "_").isidentifier():
         raise BeamsimError(f"{name!r} is built in, or is no plain name. Choose one such as my-net.")
     if not _is_network_class(network):
@@ -52,13 +64,18 @@ def create_model(
 ) -> DepthModel:
     """Build a network; `create_model(model.name, **model.config)` builds its like again.
 
-    name: one of `list_models()`, or your own `nn.Module`: `package.module:Name`, the class or an object.
-    pretrained: ImageNet weights for the ResNet. True takes timm's default; a string is a timm
-        name such as "resnet34.a1_in1k", or a .safetensors or .pth file. PackNet-SAN has no ResNet for them.
-    backend: how the sparse encoder computes, "auto", "dense" or "spconv". The weights are the same in each.
-    config: `encoder` (a timm ResNet), `width` (scales decoder and depth encoder), `propagation_steps`;
-        for ResLAN and ResSAN also `prefill`, which is not in the paper and speeds up short runs.
-        Your own class gets them as its constructor's arguments.
+    Args:
+        name: one of `list_models()`, or your own `nn.Module`: `package.module:Name`, the class or an object.
+        pretrained: ImageNet weights for the ResNet. True takes timm's default; a string is a timm
+            name such as "resnet34.a1_in1k", or a .safetensors or .pth file. PackNet-SAN has no ResNet for them.
+        backend: how the sparse encoder computes, "auto", "dense" or "spconv". The weights are the same in each.
+        config: `encoder` (a timm ResNet), `width` (scales decoder and depth encoder), `propagation_steps`;
+            for ResLAN and ResSAN also `prefill`, which is not in the paper and speeds up short runs.
+            Your own class gets them as its constructor's arguments.
+
+    >>> model = reslan_models.create_model("reslan", encoder="resnet18", width=0.25).eval()
+    >>> tuple(model(torch.rand(1, 3, 64, 96), torch.zeros(1, 1, 64, 96)).shape)
+    (1, 1, 64, 96)
     """
     model = _built_in(name, config) if isinstance(name, str) and name in BUILT_IN else _own(name, config)
     if isinstance(model, OwnNetwork):

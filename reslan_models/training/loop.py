@@ -50,6 +50,11 @@ def train(
     With `resume`, a run that `out` already holds carries on from its last finished epoch. With several
     devices, Lightning starts the calling script once for each, and every process gets the same folder back.
     `rgb_stage` is a run of this recipe's RGB stage alone, which is then taken over and not trained again.
+
+    >>> from reslan_models.training import resolve_settings, train
+    >>> settings = resolve_settings("small", variants=["sparse16"], size=(160, 192), steps=1, epochs=1)
+    >>> train("demo-shards", settings, "my-run", report=lambda line: None).name
+    'my-run'
     """
     if resume and out is None:
         raise BeamsimError(f"Resuming needs the run's folder. Name it with {option('out')}.")

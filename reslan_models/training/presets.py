@@ -59,6 +59,10 @@ def resolve_settings(preset: str | None = None, config: str | Path | None = None
     """Settings from a preset, overridden by a TOML or JSON file, overridden by the `flags` that aren't None.
 
     `network` is merged option by option. A single number for `epochs` applies to each of the preset's stages.
+
+    >>> from reslan_models.training import resolve_settings
+    >>> resolve_settings("small", batch_size=2).batch_size
+    2
     """
     from_file = _read_config(Path(config).expanduser()) if config is not None else {}
     named_in_file = from_file.pop("preset", "full")

@@ -58,7 +58,7 @@ Epochs = Annotated[
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False))
 class Settings:
-    """docs/training.md describes each field."""
+    """Everything that decides a training run, as `resolve_settings` gives it. docs/training.md describes each field."""
 
     model: Model = "reslan"
     network: Annotated[dict[str, Any], "a table of the network's options"] = field(default_factory=dict)
