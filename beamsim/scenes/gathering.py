@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from ..geometry.camera import MAX_DEPTH, Matrix, Points
 from ..geometry.motion import Motion, deskew, motion_between, pose_after
+from ..plumbing.caching import cached
 from ..plumbing.errors import BeamsimError
 from ..recordings.loading import load_frame
 from ..sweeps.sweep import Sweep
+from .deskewed import Deskewed
 from .registration import Registration
+from .road import road_level
 from .scene import PlacedSweep, Scene
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 REACH = 5  # Sweeps on each side.
 _LONG_GAP_PERIODS = 3.5
+_ROAD_SAMPLES = 5
 
 
 def neighbours(recording: "Recording", camera: str | None, number: int) -> list[int]:
@@ -36,12 +40,13 @@ def _map_camera(recording: "Recording", camera: str | None, number: int) -> str 
     return next((name for name in cameras if number in recording.parts.get(("depth", name), ())), None)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Returns:
     """A sweep without its empty firings, timed from the moment that it faces forward."""
 
     sweep: Sweep
     xyz: Points
+    rows: NDArray[np.intp] | None  # Each point's row in `sweep`; None if no row was dropped.
     times: NDArray[np.float32] | None
     delay: float  # From the sweep's own time to that moment.
 
@@ -49,9 +54,17 @@ class _Returns:
     def lacks_motion(self) -> bool:
         return self.times is not None and self.sweep.motion is None
 
-    def deskewed(self, estimate: Motion | None) -> Points:
-        motion = estimate if self.sweep.motion is None else self.sweep.motion
-        return self.xyz if self.times is None or motion is None else deskew(self.xyz, self.times, motion)
+    def deskewed(self, estimate: Motion | None) -> Deskewed:
+        """By the dataset's motion, else by the `estimate`."""
+        return self._deskewed_by(estimate) if self.lacks_motion and estimate is not None else self._as_known
+
+    @cached
+    def _as_known(self) -> Deskewed:
+        return self._deskewed_by(self.sweep.motion)
+
+    def _deskewed_by(self, motion: Motion | None) -> Deskewed:
+        xyz = self.xyz if self.times is None or motion is None else deskew(self.xyz, self.times, motion)
+        return Deskewed(self.sweep, xyz, self.rows)
 
 
 class Scenes:
@@ -83,11 +96,13 @@ class Scenes:
         placed, failed = _register(returns, number, estimate)
         for sweep in placed:
             if returns[sweep.number].lacks_motion:
-                sweep.xyz = returns[sweep.number].deskewed(self._motion(placed, own, sweep.number))
+                sweep.returns = returns[sweep.number].deskewed(self._motion(placed, own, sweep.number))
 
         to_stamp = np.eye(4) if own.sweep.motion is None else pose_after(own.sweep.motion, own.delay)
         sweeps = placed[1:] if leave_out else placed
-        return Scene(number, sweeps, dict(sorted((left_out | failed).items())), to_stamp)
+        causes = dict(sorted((left_out | failed).items()))
+        find_road = partial(self._recording.once, _road_level, self._recording, self._camera)
+        return Scene(number, sweeps, causes, to_stamp, own.sweep.lasers, own.sweep.forward, find_road)
 
     def _motion(self, placed: list[PlacedSweep], own: _Returns, number: int) -> Motion | None:
         """At one of the sweeps, from the places of those on either side."""
@@ -126,14 +141,25 @@ def _read(recording: "Recording", camera: str | None, number: int) -> _Returns:
         sweep = recording.sweep(number)
     xyz, times, delay = sweep.xyz, None if recording.comes_deskewed else sweep.times, 0.0
     squares = np.einsum("ij,ij->j", xyz, xyz)
+    rows = None
     if not (real := (squares > 0) & (squares < MAX_DEPTH**2)).all():
-        xyz, times = np.ascontiguousarray(xyz[:, real]), None if times is None else times[real]
+        rows = np.flatnonzero(real)
+        xyz, times = xyz.take(rows, axis=1), None if times is None else times[rows]
     if times is not None and len(times) and not recording.sweep_seconds:
         heading = np.radians(sweep.forward)
         ahead = (xyz[0] * np.cos(heading) + xyz[1] * np.sin(heading)) / (np.hypot(xyz[0], xyz[1]) + 1e-6)
         delay = float(times[ahead.argmax()])
         times = times - np.float32(delay)
-    return _Returns(sweep, xyz, times, delay)
+    return _Returns(sweep, xyz, rows, times, delay)
+
+
+def _road_level(recording: "Recording", camera: str | None) -> float:
+    numbers = sorted(recording.scans) or recording.numbers
+    sweeps = []
+    for number in numbers[:: -(-len(numbers) // _ROAD_SAMPLES)]:
+        with suppress(BeamsimError):  # Its own frame reports a damaged scan.
+            sweeps.append(_read(recording, camera, number).xyz)
+    return road_level(sweeps)
 
 
 def _register(
@@ -141,7 +167,7 @@ def _register(
 ) -> tuple[list[PlacedSweep], dict[int, str]]:
     """The sweeps that could be placed, the frame's own first, and why each of the others couldn't."""
     own = returns[number].sweep
-    placed = {number: PlacedSweep(number, returns[number].deskewed(estimate), np.eye(4), own.lasers)}
+    placed = {number: PlacedSweep(number, returns[number].deskewed(estimate), np.eye(4))}
     others, failed = [other for other in returns if other != number], {}
     if not others:
         return [placed[number]], {}
@@ -150,12 +176,12 @@ def _register(
     except BeamsimError as error:
         return [placed[number]], dict.fromkeys(others, str(error))
     for other in others:
-        xyz = returns[other].deskewed(estimate)
+        deskewed = returns[other].deskewed(estimate)
         guesses = _guesses(returns, placed, other)
         if len(placed) == 1:
             guesses += registration.blind_guesses(other - number)
         try:
-            placed[other] = PlacedSweep(other, xyz, registration.place(xyz, guesses), own.lasers)
+            placed[other] = PlacedSweep(other, deskewed, registration.place(deskewed.xyz, guesses))
         except BeamsimError as error:
             failed[other] = str(error)
     return list(placed.values()), failed

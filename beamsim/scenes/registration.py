@@ -84,7 +84,7 @@ class Registration:
         """Of the points that the own sweep saw or saw through, the share that it saw."""
         if not np.isfinite(to_own).all():
             return 0
-        counts = np.bincount(compare(self._own.grid, points, to_own), minlength=IN_FRONT + 1)
+        counts = np.bincount(compare(self._own.returns.grid, points, to_own), minlength=IN_FRONT + 1)
         seen = counts[ON_SURFACE] + counts[ON_EDGE]
         return seen / (seen + counts[IN_FRONT]) if seen > _LEAST_OVERLAP * points.shape[1] else 0
 

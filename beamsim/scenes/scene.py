@@ -1,14 +1,18 @@
 """Neighbouring sweeps in one frame."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..channels.lasers import LaserTable
 from ..geometry.camera import Matrix, Points
 from ..plumbing.caching import cached
-from .grid import Grid, Spacing, grid_of, spacing_of
+from .casting import RETURNED, Hits, trace
+from .deskewed import Deskewed
 
 
 @dataclass(eq=False, repr=False)
@@ -16,27 +20,38 @@ class PlacedSweep:
     """One of a scene's sweeps. It keeps its own frame, since where it saw from tells which space was empty."""
 
     number: int
-    xyz: Points  # (3, N), deskewed.
+    returns: Deskewed
     to_scene: Matrix
-    lasers: LaserTable | None
+
+    @property
+    def xyz(self) -> Points:
+        return self.returns.xyz
 
     @cached
-    def spacing(self) -> Spacing:
-        return spacing_of(self.xyz, self.lasers)
-
-    @cached
-    def grid(self) -> Grid:
-        return grid_of(self.xyz, self.spacing)
+    def from_scene(self) -> Matrix:
+        return np.linalg.inv(self.to_scene)
 
 
 @dataclass(eq=False, repr=False)
 class Scene:
-    """The sweeps around frame `number`, in its LiDAR's frame at the moment that it faces forward."""
+    """The sweeps around frame `number`, in its LiDAR's frame at the moment that it faces forward.
+
+    >>> import tempfile, beamsim
+    >>> folder = beamsim.write_demo(tempfile.mkdtemp(), drives=1, frames=3)
+    >>> scene = beamsim.open_recordings([folder])[0].scene(1)
+    >>> sorted(scene.poses)
+    [0, 1, 2]
+    >>> scene.cast([[0, 0, 0]], [[0, 2, -0.5]]).shape
+    (1,)
+    """
 
     number: int
     sweeps: list[PlacedSweep]  # The nearest in time first.
     left_out: dict[int, str]  # By number, why a neighbour is not among them.
     to_stamp: Matrix  # From the scene's frame to the LiDAR's at the moment of the sweep's `pose`.
+    lasers: LaserTable | None  # The source's.
+    forward: float  # The vehicle's heading, in degrees to the left of the x axis.
+    _find_road: Callable[[], float]
 
     def __repr__(self) -> str:
         return f"<Scene of {len(self.sweeps)} sweeps around frame {self.number}>"
@@ -51,3 +66,34 @@ class Scene:
         """(N, 3) every return in metres, those of moving objects included."""
         moved = [sweep.xyz.T @ sweep.to_scene[:3, :3].T + sweep.to_scene[:3, 3] for sweep in self.sweeps]
         return np.concatenate([np.empty((0, 3)), *moved], dtype=np.float32)
+
+    @property
+    def road_level(self) -> float:
+        """The z of the road beneath the LiDAR, in metres. A recording has one, so that a mount stays rigid."""
+        return self._find_road()
+
+    def cast(self, origins: ArrayLike, directions: ArrayLike) -> NDArray[np.float32]:
+        """(N,) the metres that each ray travels to a recorded surface, or NaN where there is no return.
+
+        `directions` is (N, 3), of any length. `origins` is (N, 3), or one point for all the rays.
+        """
+        return self.trace(origins, directions).ranges
+
+    def trace(self, origins: ArrayLike, directions: ArrayLike, max_range: float = math.inf) -> Hits:
+        """As `cast`, with why a ray has no return, and with the real return that is nearest to each hit."""
+        return trace(self, origins, directions, max_range)
+
+    def fields_at(self, hits: Hits) -> NDArray[Any] | None:
+        """For each ray that returned, the file's fields of the nearest real return. Depth maps have none."""
+        returned = hits.outcomes == RETURNED
+        numbers, indices = hits.numbers[returned], hits.indices[returned]
+        files = {sweep.number: sweep.returns.sweep.fields for sweep in self.sweeps}
+        layout = next((rows.dtype for rows in files.values() if rows is not None), None)
+        if layout is None:
+            return None
+        fields = np.zeros(len(numbers), layout)
+        for number, rows in files.items():
+            if rows is not None and rows.dtype == layout:
+                chosen = np.flatnonzero(numbers == number)
+                fields[chosen] = rows.take(indices[chosen])
+        return fields

@@ -34,13 +34,13 @@ def fused_depth(
         there = _is_there(sweep.xyz.take(seen, axis=1), sweep, scene)
         write_at(depth, pixels.rows[there], pixels.columns[there], pixels.metres[there])
     np.copyto(depth, own_depth, where=own_depth > 0)
-    return depth * clear_of_silhouettes(depth, own_depth, own.spacing, float(intrinsics[1, 1]))
+    return depth * clear_of_silhouettes(depth, own_depth, own.returns.spacing, float(intrinsics[1, 1]))
 
 
 def _is_there(points: Points, sweep: PlacedSweep, scene: Scene) -> NDArray[np.bool_]:
     """Whether each of a neighbour's (3, N) points was in its place at the frame's moment too."""
     own, *others = scene.sweeps
-    verdicts = compare(own.grid, points, sweep.to_scene)
+    verdicts = compare(own.returns.grid, points, sweep.to_scene)
     there = (verdicts == ON_SURFACE) | (verdicts == ON_EDGE)
     # Where the frame's own sweep has no returns, the nearest others decide.
     unseen = np.flatnonzero(verdicts == UNSEEN)
@@ -48,7 +48,9 @@ def _is_there(points: Points, sweep: PlacedSweep, scene: Scene) -> NDArray[np.bo
     votes, seen_through = np.zeros(len(unseen), int), np.zeros(len(unseen), bool)
     for witness in others[:_WITNESSES]:
         if witness is not sweep:
-            verdicts = compare(witness.grid, points, np.linalg.solve(witness.to_scene, sweep.to_scene))
+            verdicts = compare(
+                witness.returns.grid, points, np.linalg.solve(witness.to_scene, sweep.to_scene)
+            )
             votes += (verdicts == ON_SURFACE) | (verdicts == ON_EDGE)
             seen_through |= verdicts == IN_FRONT
     there[unseen] = (votes >= _VOTES) & ~seen_through
