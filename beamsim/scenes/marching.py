@@ -203,7 +203,7 @@ def march(
                 doubt = min(doubt, before)
             if is_seen and not has_entered and nearness * _NEAREST_METRES <= 1:
                 has_entered, doubt = True, f32(np.inf) if is_open else doubt
-            has_entered |= bottom < sine < top and not is_seen and least_is_surface(image, sine, across)
+            has_entered |= bool(bottom < sine < top and not is_seen and least_is_surface(image, sine, across))
             if metres >= stop:
                 break
             before, was_open = metres, is_open
@@ -223,7 +223,7 @@ def least_is_surface(image: RangeImage, sine: Any, across: Any) -> Any:
 def probe(
     image: RangeImage, to_image: Matrix, rays: Rays, ranges: Metres
 ) -> tuple[Metres, NDArray[np.bool_]]:
-    """What a sweep says of each ray's point at its range: where it puts that surface, or NaN; and whether it saw through it."""
+    """Of each ray's point at its range: where a sweep puts that surface, or NaN, and whether it saw through it."""
     count, m, (height, columns) = len(ranges), to_image.astype(f32), image.nearness.shape
     found, seen_through = np.full(count, np.nan, f32), np.zeros(count, np.bool_)
     for i in range(count):
