@@ -33,6 +33,7 @@ from .pictures.drawing import captioned as captioned
 from .pictures.drawing import overlay_depth as overlay_depth
 from .pictures.drawing import picture_grid as picture_grid
 from .pictures.frames import draw_frame as draw_frame
+from .pictures.patterns import plot_patterns as plot_patterns
 from .plumbing.errors import BeamsimError as BeamsimError
 from .recordings.calibration import calibrate as calibrate
 from .recordings.recording import Recording as Recording

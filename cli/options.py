@@ -45,7 +45,7 @@ def sensor_options(command: Any) -> Any:
         "--sensor",
         multiple=True,
         metavar="NAME,...",
-        help="vlp16, hdl32e, vlp32c, os1-32, os1-64, line4, line1, a sensor's file, or beam angles.",
+        help="A name such as vlp16, xt32, os1-64, at128, m1 or avia, a sensor's file, or beam angles.",
     )(command)
 
 

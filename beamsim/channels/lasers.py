@@ -166,7 +166,8 @@ def known_sensors() -> dict[str, KnownSensor]:
         name: KnownSensor(
             LaserTable.from_json({"heights": [0] * len(entry["elevations"])} | entry), entry["tolerance"]
         )
-        for name, entry in _shipped("known_sensors.json").items()
+        for name, entry in shipped("known_sensors.json").items()
+        if "tolerance" in entry
     }
 
 
@@ -176,8 +177,8 @@ def _shared(lasers: LaserTable) -> LaserTable:
     return lasers
 
 
-def _shipped(name: str) -> Any:
+def shipped(name: str) -> Any:
     return json.loads(Path(__file__).with_name(name).read_bytes())
 
 
-HDL64E = LaserTable.from_json(_shipped("hdl64e.json"))
+HDL64E = LaserTable.from_json(shipped("hdl64e.json"))

@@ -11,19 +11,28 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.beam_files import SUFFIXES
-from ..channels.lasers import LaserTable, name_among
+from ..channels.lasers import LaserTable
 from ..plumbing.errors import BeamsimError
 from ..plumbing.files import PathLike
 from .channel_sets import fov_channels, sparse_channels
 from .matching import is_denser_than_source
 from .mount import Mount
 from .protocols import PROTOCOLS
-from .sensors import SENSORS, Sensor, built_in_sensors, checked_angles, evenly, read_sensor, spelled_out
+from .sensors import (
+    Sensor,
+    built_in_sensors,
+    checked_angles,
+    evenly,
+    read_sensor,
+    sensor_named,
+    similar_sensors,
+    spelled_out,
+)
 from .variant import Variant, channel_table
 
 _FORMS = (
     "sparse16, fov32, fov17-48, ch20.24.30-35, range20, none, a sensor "
-    f"({', '.join(SENSORS)}, beams-2_0_2, or its file), pitch-2, step0.4, hfov90, dead2, drop10, seed1, "
+    "(such as vlp16, hdl32e, os1-64, at128, avia, beams-2_0_2, or its file), pitch-2, step0.4, hfov90, dead2, drop10, seed1, "
     "completionformer16, pseudolidar4, cast, height0.6, forward2, left-0.5, yaw90 or noise2, and join them with +"
 )
 _CASTING_TERMS = {"cast", "height", "forward", "left", "yaw", "noise"}
@@ -91,11 +100,16 @@ def as_simulated(variant: Variant, method: str, laser_tables: Iterable[LaserTabl
     """
     if not (variant.sensor and variant.needs_channels):
         return variant
-    if variant.sensor.pattern or any(
+    if variant.sensor.selection == "none" or any(
         is_denser_than_source(variant.beams(channel_table(method, lasers))) for lasers in laser_tables
     ):
-        return _parsed(f"{variant.name}+cast")
+        return as_cast(variant)
     return variant
+
+
+def as_cast(variant: Variant | str) -> Variant:
+    variant = variant if isinstance(variant, Variant) else parse_variant(variant)
+    return variant if variant.is_cast else _parsed(f"{variant.name}+cast")
 
 
 def _without_file(terms: list[str]) -> str:
@@ -107,8 +121,7 @@ def _without_file(terms: list[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def _parsed(name: str) -> Variant:
-    sensors = built_in_sensors()
-    terms = [name_among(term, sensors) or term for term in map(str.strip, name.lower().split("+"))]
+    terms = [sensor_named(term) or term for term in map(str.strip, name.lower().split("+"))]
     rules: list[Any] = []
     fields: dict[str, Any] = {"max_range": math.inf, "step": 0.0}
     given = set()
@@ -153,6 +166,8 @@ def _limits(sensor: Sensor, step: float, max_range: float, is_cast: bool) -> dic
         raise BeamsimError(
             f"The {sensor.title} fires at no fixed step. To thin it, use a term such as drop50."
         )
+    if sensor.selection == "beams" and not is_cast:
+        return {}
     # A cast sensor can be set to fire faster, as real ones can.
     step = (step or sensor.step) if is_cast else max(step, sensor.step)
     return {"step": step, "max_range": min(max_range, float(sensor.max_range))}
@@ -211,7 +226,9 @@ def _fields(term: str, name: str) -> dict[str, Any]:
         return _amount(term, match[1], float(match[2]))
     if term.startswith(("completionformer", "pseudolidar")):
         raise BeamsimError(f"Unknown variant '{name}'. The protocols are {', '.join(PROTOCOLS)}.")
-    raise BeamsimError(f"Unknown variant '{name[:80]}'. Use forms such as {_FORMS}.")
+    similar = similar_sensors(term)
+    hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
+    raise BeamsimError(f"Unknown variant '{name[:80]}'.{hint} Use forms such as {_FORMS}.")
 
 
 def _amount(term: str, kind: str, value: float) -> dict[str, Any]:

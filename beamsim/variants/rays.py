@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.scans import take_rows
-from .sensors import Firings, Sensor
+from .patterns import Firings
+from .sensors import Sensor
 from .thinning import Keep, hashes, keep_by_chance, keep_channels, keep_window
 from .variant import Variant
 

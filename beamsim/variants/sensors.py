@@ -3,26 +3,21 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..channels.beam_files import read_beam_file
-from ..channels.lasers import MAX_LASERS, LaserTable, known_sensors
+from ..channels.lasers import MAX_LASERS, LaserTable, shipped
 from ..plumbing.errors import BeamsimError, naming
 from ..plumbing.files import PathLike
+from .patterns import PATTERNS, Firings
 
+_CATALOGUE = "known_sensors.json"
 MAX_RAYS = 4_000_000  # In one frame: over ten times the densest sensor's.
-
-
-class Firings(NamedTuple):
-    """One frame's, sorted by channel. Each is (N,)."""
-
-    azimuths: NDArray[Any]  # Degrees to the left.
-    elevations: NDArray[Any]
-    channels: NDArray[Any]
 
 
 class Sensor(NamedTuple):
@@ -30,18 +25,36 @@ class Sensor(NamedTuple):
     angles: tuple[float, ...]  # Of the beams, rising, in degrees above the horizon.
     step: float = 0.0  # Degrees between a beam's firings; 0 keeps the source's.
     max_range: float = math.inf
-    # The rest matters to casting alone.
     min_range: float = 0.0
     width: float = 360.0  # Degrees of horizontal field of view, centred ahead.
     heights: tuple[float, ...] = ()  # Of each beam's origin above the sensor's, in metres, if they differ.
     half_rate: tuple[int, ...] = ()  # The beams that fire at every second step only.
     # For a sensor whose beams hold no fixed angle: a frame's firings, given its number. `angles` are their means.
     pattern: Callable[[int], Firings] | None = None
+    # What selecting real returns takes from it: the beams, step and range; the beams alone; or nothing at all.
+    selection: Literal["all", "beams", "none"] = "all"
+    beams_source: str = ""  # Where the angles come from,
+    figures_source: str = ""  # and the step and ranges.
 
     @property
     def columns(self) -> int:
         """How often a beam fires in one frame."""
         return max(round(self.width / self.step), 1)
+
+    @property
+    def ray_count(self) -> int:
+        """In one frame; 0 if it has no step of its own."""
+        if self.pattern:
+            return len(self.pattern(0).channels)
+        if not self.step:
+            return 0
+        return len(self.angles) * self.columns - len(self.half_rate) * (self.columns // 2)
+
+    @property
+    def vertical_view(self) -> tuple[float, float]:
+        """The lowest and the highest angle."""
+        angles = self.pattern(0).elevations if self.pattern else self.angles
+        return float(np.min(angles)), float(np.max(angles))
 
     @property
     def lasers(self) -> LaserTable:
@@ -58,23 +71,56 @@ def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
     return tuple(np.linspace(low, high, count).tolist())
 
 
-# The sensors with a step, at 10 turns a second, and a range. Shards store these names: never change an entry.
-SENSORS = {
-    "vlp16": Sensor("Velodyne VLP-16", evenly(-15, 15, 16), 0.2, 100),
-    "hdl32e": Sensor("Velodyne HDL-32E", evenly(-30.67, 10.67, 32), 0.166, 100),
-    "vlp32c": Sensor("Velodyne VLP-32C", known_sensors()["vlp32c"].lasers.elevations, 0.2, 200),
-    "os1-32": Sensor("Ouster OS1-32", evenly(-22.5, 22.5, 32), 360 / 1024, 120),
-    "os1-64": Sensor("Ouster OS1-64", evenly(-22.5, 22.5, 64), 360 / 1024, 120),
-    "xt32": Sensor("Hesai PandarXT-32", evenly(-16, 15, 32), 0.18, 120),
-    "line4": Sensor("4-line automotive scanner", evenly(-2.4, 0, 4), 0.25, 150),
-    "line1": Sensor("1-line scanner", (0.0,), 0.25, 80),
-}
-
-
+@cache
 def built_in_sensors() -> dict[str, Sensor]:
-    """`SENSORS`, and the beams of every other sensor whose scans are recognised."""
-    known = {name: Sensor(lasers.name, lasers.elevations) for name, (lasers, _) in known_sensors().items()}
-    return known | SENSORS
+    """Those of `known_sensors.json`. Shards store these names, so what an entry selects must never change."""
+    return {name: _built_in(entry) for name, entry in shipped(_CATALOGUE).items()}
+
+
+def sensor_named(text: str) -> str | None:
+    """The built-in sensor that `text` means, with or without its maker, and however it is hyphenated."""
+    return _spellings().get(_bare(text))
+
+
+def similar_sensors(text: str) -> list[str]:
+    close = get_close_matches(_bare(text[:80]), _spellings(), n=6, cutoff=0.7)
+    return list(dict.fromkeys(_spellings()[spelling] for spelling in close))[:3]
+
+
+def _built_in(entry: dict[str, Any]) -> Sensor:
+    table = shipped(entry["table"]) if "table" in entry else entry
+    angles = evenly(*entry["even"]) if "even" in entry else tuple(map(float, table["elevations"]))
+    min_range, max_range = entry.get("ranges", (0, math.inf))
+    lowest, highest = entry.get("full_rate", (0, len(angles)))
+    is_nominal = "even" in entry and "elevations" in entry  # The elevations serve to recognise a real unit.
+    return Sensor(
+        f"{entry.get('maker', '')} {entry['name']}".strip(),
+        angles,
+        entry.get("step", 0.0),
+        max_range,
+        min_range,
+        entry.get("width", 360.0),
+        tuple(table.get("heights", ())),
+        tuple(beam for beam in range(len(angles)) if not lowest <= beam <= highest),
+        PATTERNS[entry["pattern"]] if "pattern" in entry else None,
+        entry.get("selection", "all"),
+        "evenly spaced over the nominal field of view" if is_nominal else entry["source"],
+        entry.get("figures", ""),
+    )
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    return {
+        _bare(maker + spelling): name
+        for name, entry in shipped(_CATALOGUE).items()
+        for spelling in (name, entry["name"], *entry.get("aliases", ()))
+        for maker in ("", entry.get("maker", ""))
+    }
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[-_ ]", "", text.lower())
 
 
 def read_sensor(path: PathLike) -> Sensor:

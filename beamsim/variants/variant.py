@@ -66,7 +66,7 @@ class Variant:
                 f"Variant '{self.label}' casts new rays into a scene, and this only selects among real returns. "
                 + _way_to_cast(self.label)
             )
-        if self.sensor and self.sensor.pattern:
+        if self.sensor and self.sensor.selection == "none":
             raise BeamsimError(
                 f"Variant '{self.label}' can't be selected from real returns, since its beams hold no fixed "
                 f"angle. {_way_to_cast(f'{self.label}+cast')}"
@@ -86,7 +86,7 @@ class Variant:
         if sensor.pattern:
             return sensor
         sensor = sensor._replace(step=self.step or step)
-        if (count := len(sensor.angles) * sensor.columns) > MAX_RAYS:
+        if (count := sensor.ray_count) > MAX_RAYS:
             raise BeamsimError(
                 f"Variant '{self.label}' fires {count:,} rays a frame, past the limit of {MAX_RAYS:,}. "
                 "Use a larger step, or fewer beams."
