@@ -11,8 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from ..channels.lasers import LaserTable
 from ..geometry.camera import Matrix, Points
 from ..plumbing.caching import cached
+from ..sweeps.sweep import Sweep
+from ..variants import Variant
 from .casting import RETURNED, Hits, trace
 from .deskewed import Deskewed
+from .scanning import Within, scan
 
 
 @dataclass(eq=False, repr=False)
@@ -82,6 +85,21 @@ class Scene:
     def trace(self, origins: ArrayLike, directions: ArrayLike, max_range: float = math.inf) -> Hits:
         """As `cast`, with why a ray has no return, and with the real return that is nearest to each hit."""
         return trace(self, origins, directions, max_range)
+
+    def scan(self, variant: Variant | str, within: Within | None = None) -> Sweep:
+        """What a sensor would record here in one instant, in its own frame: x ahead, y left and z up.
+
+        `variant` names the sensor and its mount, and is cast whether or not it says so. The sweep's `casting` tells
+        where the sensor was, and what became of the rays that gave no point. `within` saves time: given (N, 3)
+        directions and their origin in the scene's frame, it says which rays are worth firing.
+
+        >>> import tempfile, beamsim
+        >>> folder = beamsim.write_demo(tempfile.mkdtemp(), drives=1, frames=3)
+        >>> sweep = beamsim.open_recordings([folder])[0].scene(1).scan("xt32+height0.6+forward2")
+        >>> sweep.casting.fired, len(sweep.lasers)
+        (64000, 32)
+        """
+        return scan(self, variant, within)
 
     def fields_at(self, hits: Hits) -> NDArray[Any] | None:
         """For each ray that returned, the file's fields of the nearest real return. Depth maps have none."""

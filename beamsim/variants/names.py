@@ -32,8 +32,9 @@ from .variant import Variant, channel_table
 
 _FORMS = (
     "sparse16, fov32, fov17-48, ch20.24.30-35, range20, none, a sensor "
-    "(such as vlp16, hdl32e, os1-64, at128, avia, beams-2_0_2, or its file), pitch-2, step0.4, hfov90, dead2, drop10, seed1, "
-    "completionformer16, pseudolidar4, cast, height0.6, forward2, left-0.5, yaw90 or noise2, and join them with +"
+    "(such as vlp16, hdl32e, os1-64, at128, avia, beams-2_0_2, or its file), pitch-2, step0.4, hfov90, dead2, "
+    "drop10, seed1, completionformer16, pseudolidar4, cast, height0.6, forward2, left-0.5, yaw90 or noise2, "
+    "and join them with +"
 )
 _CASTING_TERMS = {"cast", "height", "forward", "left", "yaw", "noise"}
 _MAX_OFFSET = 30  # Metres. Farther from the source, little of what a sensor would see was recorded.

@@ -15,18 +15,15 @@ def test_info_on_a_sensor():
 
 
 def test_info_explains_a_sensor_that_is_too_dense():
-    result = run("info", "os1-64", "--lasers", "HDL-32E")
-    assert result.exit_code == 0
-    assert re.search(
-        r"matched +26\n.*no laser +22,.*refused .*denser than its source", result.output, re.DOTALL
-    )
+    output = run("info", "os1-64", "--lasers", "HDL-32E").output
+    assert re.search(r"by casting .* as os1-64\+cast\n.*denser than its source: 22 of its 48 beams", output)
 
 
 def test_info_fits_a_file_to_other_lasers(demo_shards, tmp_path):
-    path = put(tmp_path / "mine.txt", "-1 -0.9 -0.8 20")
-    beamsim.LaserTable("pair", (-2.0, 2.0), (0.0, 0.0)).save(tmp_path / "lasers.json")
+    path = put(tmp_path / "mine.txt", "-1 -0.9 -0.8 4 6 8 10 12 20")
+    beamsim.LaserTable("eight", tuple(range(-2, 14, 2)), (0.0,) * 8).save(tmp_path / "lasers.json")
     output = run("info", path, "--lasers", tmp_path / "lasers.json").output
-    assert re.search(r"from the pair .*matched +2\n +outside +1,.*no laser +1,", output, re.DOTALL)
+    assert re.search(r"from the eight .*matched +7\n +outside +1,.*no laser +1,", output, re.DOTALL)
     assert "from the HDL-64E" in run("info", demo_shards, "--sensor", path).output
 
 

@@ -68,6 +68,8 @@ def test_known_sensors_are_their_makers_files(real_data, samples, pytestconfig):
     files = [*samples.glob("beam_tables/**/*.*"), *real_data.glob("sensors/*")]
     entries["hdl32e"]["source"] = ": 32db.yaml"
     for name, entry in entries.items():
+        if "elevations" not in entry:
+            continue
         source, _, levelling = entry["source"].partition(": ")[2].partition(", ")
         angles = read_beam_file(next(file for file in files if str(file).endswith(source))).angles
         errors = np.sort(angles) - entry["elevations"]

@@ -8,11 +8,12 @@ import beamsim
 from beamsim import BeamsimError, parse_variant, sensor_variant
 from beamsim.channels.lasers import HDL64E, laser_table
 from beamsim.variants.matching import match_beams
-from beamsim.variants.sensors import SENSORS, read_sensor
+from beamsim.variants.sensors import built_in_sensors, read_sensor
 from beamsim.variants.variant import _channel_mask
 from tests.support import oracles
 from tests.support.trees import RAW, RIG, put, spinning_scan
 
+SENSORS = ("vlp16", "hdl32e", "vlp32c", "os1-32", "os1-64", "xt32", "line4", "line1")
 ANGLES = (-15.0, -7.5, 0.0, 1.5)
 
 
@@ -179,7 +180,7 @@ def test_a_sensor_out_of_the_cameras_view_is_refused(demo_tree, tmp_path):
 )
 def test_built_in_velodynes_match_their_drivers_tables(real_data, file, name):
     variant = parse_variant(real_data / "sensors" / file)
-    assert variant.sensor.angles == pytest.approx(SENSORS[name].angles, abs=0.01)
+    assert variant.sensor.angles == pytest.approx(built_in_sensors()[name].angles, abs=0.01)
     assert variant.channels() == parse_variant(name).channels()
 
 
