@@ -70,7 +70,8 @@ def _write_frames(task: Task, recording: Recording, writer: ShardWriter, entry: 
         kept.update(packed.kept)
         counts.update(
             frames=1,
-            with_lasers=packed.fields["has_laser"],
+            # An empty map fits any LiDAR, so it is no sign of one.
+            with_lasers=packed.fields["has_laser"] and len(packed.parts["returns"]) > 0,
             images="image" in packed.parts,
             returns=len(packed.parts["returns"]),
         )

@@ -3,7 +3,7 @@ import pytest
 
 import beamsim
 from beamsim.formats.pcd import encode_pcd
-from tests.support.trees import RIG, causes, numbers, put
+from tests.support.trees import RIG, causes, numbers, put, run
 
 START, SPEED, WALL = 1700000000.0, 20.0, 30.0
 
@@ -18,6 +18,14 @@ def test_tums_files_pair_by_time(samples, tmp_path):
     apart = [abs(float(image[4:-4]) - float(depth[6:-4])) for image, depth in pairs]
     assert len(frames) >= sum(seconds < 0.0155 for seconds in apart) > 30
     assert all(frame.image[0, 0, 0] == frame.target[0, 0] for frame in frames)
+
+
+def test_a_depth_cameras_summary_names_no_lidar_even_if_a_map_is_empty(tmp_path):
+    for number, metres in enumerate([2.0, 0.0]):
+        beamsim.write_depth(put(tmp_path / f"in/depth/{number}.png", ""), np.full((48, 64), metres))
+    options = "--depth-unit kitti --intrinsics 52,52,32,24 --variants range3"
+    summary = run("build", tmp_path / "in", "--out", tmp_path / "out", *options.split()).output
+    assert "2 from 1 drive" in summary and "HDL-64E" not in summary
 
 
 def write_drive(root, name, poses, clock, exposure=None):
