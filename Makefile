@@ -2,14 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test benchmarks
+.PHONY: demo test docs benchmarks
 
 # The main job, on synthetic drives. Needs no data and no torch.
 demo: $(VENV)/.core
 	$(BIN)/beamsim build --demo --sparse 64,32,16 --fov 48,32 --out demo-shards
 
-# Set BEAMSIM_TEST_DATA to run the tests on real data too.
-test: $(VENV)/.everything
+# The manual as a site: open build/site/index.html. Any warning, such as a broken link, is an error.
+docs: $(VENV)/.everything
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
+
+# The tests include the manual's examples. Set BEAMSIM_TEST_DATA to run those on real data too.
+test: $(VENV)/.everything docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,5 +30,5 @@ $(VENV)/.core: setup.cfg | $(BIN)/python
 	touch $@
 
 $(VENV)/.everything: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[models,ros,argoverse,ply,dask,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[models,ros,argoverse,ply,dask,docs,dev]"
 	touch $@

@@ -1,4 +1,4 @@
-"""One drive, whatever holds it. docs/contributing.md says how to add a dataset."""
+"""One drive, whatever holds it. docs/architecture.md says how to add a dataset."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence

@@ -22,13 +22,6 @@ def test_the_h5py_reader_gives_what_beamsim_gives(pytestconfig, demo_tree, tmp_p
             assert np.array_equal(depth, frame.depth(variant))
 
 
-def test_the_library_page_runs(pytestconfig, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = run_python_blocks(pytestconfig.rootpath / "docs/library.md")
-    assert set(np.unique(names["channels"][names["sixteen"] > 0]) % 4) == {0}
-    assert names["built"].shape == names["image"].shape[:2] == (192, 640)
-
-
 def test_every_link_leads_somewhere(pytestconfig):
     for page in [*pytestconfig.rootpath.glob("*.md"), *pytestconfig.rootpath.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import beamsim
 from tests.support import oracles
 from tests.support.trees import demo_file, put, run
 
@@ -19,22 +21,53 @@ def in_scratch(demo_tree, tmp_path, monkeypatch):
     Path("kitti").symlink_to(demo_tree)
 
 
-def follow(heading, page="recipes.md"):
-    """Run the blocks under a heading, and give back their variables."""
-    section, variables = (DOCS / page).read_text("utf-8").split(f"\n## {heading}")[1].split("\n## ")[0], {}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
+def follow(page, heading=None):
+    """Run the commands and the Python of a page, or of one section, and give back its variables and output."""
+    text, variables = (DOCS / page).read_text("utf-8"), {"output": ""}
+    if heading:
+        text = text.split(f"\n## {heading}")[1].split("\n## ")[0]
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, variables)
-            continue
-        for line in code.splitlines():
-            result = run(*shlex.split(line)[1:])
-            assert result.exit_code == 0, result.output
+        elif language == "sh":
+            for line in code.splitlines():
+                result = run(*shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, result.output
+                variables["output"] += result.output
     return variables
+
+
+def test_the_tutorial():
+    variables = follow("tutorial.md")
+    rmse = dict(re.findall(r"^nearest +(\w+) +8 +(\d+)", variables["output"], re.MULTILINE))
+    assert int(rmse["sparse64"]) < int(rmse["sparse16"]) < int(rmse["fov32"]) / 2
+    assert 0 < variables["sparse"].max() <= 30
+    assert oracles.read_png("overlay.png").shape == (375, 1242, 3)
+
+
+def test_your_own_recording(demo_tree):
+    drive = min(demo_tree.glob("2011_09_26/*_sync"))
+    shutil.copytree(drive / "velodyne_points/data", "my_drive/scans")
+    shutil.copytree(drive / "image_02/data", "my_drive/rgb")
+    page = (DOCS / "own-recording.md").read_text("utf-8")
+    Path("my_drive/camera.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    assert "HDL-64E (64 lasers)" in follow("own-recording.md")["output"]
+    assert {record.target_kind for record in beamsim.open_shards("my-shards").records} == {"fused"}
+    assert len(list(Path("my-scans/vlp16").rglob("*.bin"))) == 3
+
+
+def test_exporting_folders(demo_tree):
+    follow("low-beam-kitti.md", "Export folders")
+    exported = oracles.read_png(
+        Path("low-beam/sparse4", demo_file(demo_tree, "depth").relative_to(demo_tree))
+    )
+    lasers = oracles.read_png(demo_file(demo_tree, "channels")).astype(int) - 1
+    assert np.count_nonzero((exported > 0) != np.isin(lasers, [0, 16, 32, 48])) < 10
 
 
 def test_filtering_in_a_dataset(demo_tree):
     pytest.importorskip("torch")
-    batch = follow("Filter on the fly")["batch"].numpy()
+    batch = follow("low-beam-kitti.md", "Filter on the fly")["batch"].numpy()
     lasers = oracles.read_png(demo_file(demo_tree, "channels")).astype(int) - 1
     expected = oracles.read_png(demo_file(demo_tree, "depth")) / 256 * (lasers % 4 == 0)
     assert batch.shape == (2, 1, 375, 1242) and np.count_nonzero(batch[0, 0] != expected) < 10
@@ -42,7 +75,7 @@ def test_filtering_in_a_dataset(demo_tree):
 
 def test_another_sensor_for_each_sample():
     pytest.importorskip("torch")
-    batch = follow("Another sensor for each sample")["batch"]
+    batch = follow("low-beam-kitti.md", "Build shards")["batch"]
     assert batch["depth"].shape[1:] == (1, 192, 640) and batch["depth"].any()
     assert "sparse64" not in batch["variant"]
 
@@ -52,17 +85,11 @@ def test_sixteen_lines_for_a_detector(demo_tree):
         put(Path("kitti_object/training/velodyne/000000.bin"), demo_file(demo_tree, "scan"))
     )
     put(Path("kitti_object/training/label_2/000000.txt"), "Car")
-    follow("16-line KITTI")
+    follow("low-beam-kitti.md", "16-line KITTI")
     root = Path("kitti-lines/sparse16/training")
     expected = scan[oracles.channels_by_order(scan) % 4 == 0]
     assert np.array_equal(oracles.read_scan(root / "velodyne/000000.bin"), expected)
     assert (root / "label_2/000000.txt").read_text() == "Car"
-
-
-def test_comparing_two_sensors(capsys):
-    follow("Compare two sensors")
-    assert re.fullmatch(r"vlp16: \d+,\d{3} returns.*\nos1-32: \d+,\d{3} returns.*\n", capsys.readouterr().out)
-    assert oracles.read_png("two-sensors.png").shape[1] == 1400
 
 
 def test_the_sensor_table_is_what_info_reports():
