@@ -15,17 +15,17 @@ def list_sensors(lasers: "LaserTable") -> list[str]:
     from beamsim.variants.sensors import built_in_sensors
 
     lines = [
-        f"{'name':<12}{'sensor':<27}{'rays':>8}  {'view, degrees':<22}{'range':<14}from the {lasers.name}"
+        f"{'name':<12}{'sensor':<27}{'rays':>8}  {'view, degrees':<23}{'range':<15}from the {lasers.name}"
     ]
     for name, sensor in built_in_sensors().items():
-        way = (
-            "cast"
-            if beamsim.as_simulated(beamsim.parse_variant(name), "laser", [lasers]).is_cast
-            else "selected"
-        )
+        variant, way = beamsim.parse_variant(name), "selected"
+        if beamsim.as_simulated(variant, "laser", [lasers]).is_cast:
+            way = "cast"
+        elif all(beam.outside for beam in variant.beams(lasers)):
+            way = "no beam in its view"
         rays = f"{sensor.ray_count:,}" if sensor.ray_count else ""
         view = "{:g} x {:+.1f} to {:+.1f}".format(sensor.width, *sensor.vertical_view)
-        lines.append(f"{name:<12}{sensor.title:<27}{rays:>8}  {view:<22}{_ranges(sensor):<14}{way}")
+        lines.append(f"{name:<12}{sensor.title:<27}{rays:>8}  {view:<23}{_ranges(sensor):<15}{way}")
     return lines
 
 

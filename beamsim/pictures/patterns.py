@@ -17,7 +17,7 @@ from ..variants.sensors import built_in_sensors
 from ..variants.variant import Variant
 
 _MAX_ROWS = 40
-_CLOSE_UP = (12.0, 6.0)  # Degrees across and up.
+_CLOSE_UP = (8.0, 4.0)  # Degrees across and up.
 
 
 def plot_patterns(
@@ -42,6 +42,10 @@ def plot_patterns(
             rows = figure.subplots(len(titles), 2, squeeze=False, width_ratios=(2.4, 1))
             for (name, title), (whole, close_up) in zip(titles.items(), rows, strict=True):
                 _draw(as_cast(name), title, lasers, whole, close_up)
+            # One scale for all rows, no wider than the widest needs.
+            reach = min(max(max(map(abs, whole.get_xlim())) for whole in rows[:, 0]), 180)
+            for whole in rows[:, 0]:
+                whole.set_xlim(reach, -reach)
             figure.supxlabel("to the left of the vehicle's heading", fontsize=9)
             figure.supylabel("above the horizon", fontsize=9)
 
@@ -51,15 +55,20 @@ def _draw(variant: Variant, title: str, lasers: LaserTable, whole: Any, close_up
     turn = variant.mount.to_source(0, 0)[:3, :3]
     numbers = (0, 1) if sensor.pattern else (0,)
     frames = [_angles(rays_of(variant, sensor, number).directions @ turn.T) for number in numbers]
-    for axes, dot in ((whole, 0.5), (close_up, 1.6)):
+    for axes, dot in ((whole, 0.8), (close_up, 2.4)):
         axes.axhspan(lasers.elevations[0], lasers.elevations[-1], color="0.9", linewidth=0)
         for number, angles in reversed(list(enumerate(frames))):
             axes.plot(
-                *angles, ".", color=f"C{number}", markersize=2 * dot, markeredgewidth=0, rasterized=True
+                *angles,
+                ".",
+                color=f"C{number}",
+                markersize=dot,
+                markeredgewidth=0,
+                rasterized=True,
+                antialiased=False,
             )
         axes.grid(False)
         axes.tick_params(labelsize=8)
-    whole.set(xlim=(180, -180), xticks=range(-180, 181, 60))
     whole.set_title(f"{wrapped(title, 50)}: {frames[0].shape[1]:,} rays", fontsize=9, loc="left")
     (left, up), (width, height) = _angles(turn[:, :1].T)[:, 0], _CLOSE_UP
     close_up.set(xlim=(left + width / 2, left - width / 2), ylim=(up - height / 2, up + height / 2))
