@@ -17,7 +17,6 @@ from ..variants.sensors import built_in_sensors
 from ..variants.variant import Variant
 
 _MAX_ROWS = 40
-_CLOSE_UP = (8.0, 4.0)  # Degrees across and up.
 
 
 def plot_patterns(
@@ -37,16 +36,12 @@ def plot_patterns(
         if file.suffix.lower() not in PLOT_SUFFIXES:
             raise BeamsimError(f"{file}: end the picture's name with one of {', '.join(PLOT_SUFFIXES)}.")
         heading = f"Rays in one frame, in degrees. The grey band is what the {lasers.name} covers."
-        with saved_figure(file, heading) as figure:
+        with saved_figure(file, heading, dpi=120) as figure:
             figure.set_size_inches(8, 0.5 + 1.45 * len(titles))
             rows = figure.subplots(len(titles), 2, squeeze=False, width_ratios=(2.4, 1))
             for (name, title), (whole, close_up) in zip(titles.items(), rows, strict=True):
                 _draw(as_cast(name), title, lasers, whole, close_up)
-            # One scale for all rows, no wider than the widest needs.
-            reach = min(max(max(map(abs, whole.get_xlim())) for whole in rows[:, 0]), 180)
-            for whole in rows[:, 0]:
-                whole.set_xlim(reach, -reach)
-            figure.supxlabel("to the left of the vehicle's heading", fontsize=9)
+            figure.supxlabel("to the left", fontsize=9)
             figure.supylabel("above the horizon", fontsize=9)
 
 
@@ -54,25 +49,19 @@ def _draw(variant: Variant, title: str, lasers: LaserTable, whole: Any, close_up
     sensor = variant.cast_sensor(lasers, built_in_sensors()["hdl64e"].step)
     turn = variant.mount.to_source(0, 0)[:3, :3]
     numbers = (0, 1) if sensor.pattern else (0,)
-    frames = [_angles(rays_of(variant, sensor, number).directions @ turn.T) for number in numbers]
-    for axes, dot in ((whole, 0.8), (close_up, 2.4)):
-        axes.axhspan(lasers.elevations[0], lasers.elevations[-1], color="0.9", linewidth=0)
-        for number, angles in reversed(list(enumerate(frames))):
-            axes.plot(
-                *angles,
-                ".",
-                color=f"C{number}",
-                markersize=dot,
-                markeredgewidth=0,
-                rasterized=True,
-                antialiased=False,
-            )
-        axes.grid(False)
+    frames = [rays_of(variant, sensor, number).directions for number in numbers]
+    for number, directions in reversed(list(enumerate(frames))):
+        dots = {"color": f"C{number}", "markeredgewidth": 0, "rasterized": True}
+        whole.plot(*_angles(directions @ turn.T), ".", markersize=1.2, **dots)
+        close_up.plot(*_angles(directions), ".", markersize=2.8, **dots)
+    whole.axhspan(lasers.elevations[0], lasers.elevations[-1], color="0.9", linewidth=0, zorder=0)
+    whole.set(xlim=(180, -180), xticks=range(-180, 181, 60))
+    close_up.set(xlim=(4, -4), ylim=(-2.2, 2.2))
+    headings = f"{wrapped(title, 50)}: {len(frames[0]):,} rays", "close up, along its own axis"
+    for axes, heading in zip((whole, close_up), headings, strict=True):
+        axes.set_title(heading, fontsize=9, loc="left")
         axes.tick_params(labelsize=8)
-    whole.set_title(f"{wrapped(title, 50)}: {frames[0].shape[1]:,} rays", fontsize=9, loc="left")
-    (left, up), (width, height) = _angles(turn[:, :1].T)[:, 0], _CLOSE_UP
-    close_up.set(xlim=(left + width / 2, left - width / 2), ylim=(up - height / 2, up + height / 2))
-    close_up.set_title("close up, ahead of the sensor", fontsize=9, loc="left")
+        axes.grid(False)
 
 
 def _angles(directions: NDArray[Any]) -> NDArray[Any]:

@@ -40,6 +40,14 @@ class Deskewed:
         sines = np.sin(np.radians(lasers.elevations))
         return range_image(self.xyz, channels, sines, eye_height, _firing(self.xyz, channels))
 
+    @cached
+    def step(self) -> float:
+        """The usual degrees between two firings of one laser."""
+        try:
+            return float(np.degrees(_firing(self.sweep.xyz, self.sweep.channels)))
+        except BeamsimError:
+            return float(np.degrees(self.spacing.firings))
+
     def rows_of(self, points: NDArray[Any]) -> NDArray[Any]:
         return points if self.rows is None else self.rows[points]
 

@@ -26,7 +26,7 @@ Within = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.bool_]]
 
 def scan(scene: "Scene", variant: Variant | str, within: Within | None = None) -> Sweep:
     variant = as_cast(variant)
-    sensor = variant.cast_sensor(scene.lasers, _source_step(scene))
+    sensor = variant.cast_sensor(scene.lasers, variant.step or _source_step(scene))
     rays, to_scene = rays_of(variant, sensor, scene.number), _placed(scene, variant)
     # A protocol cuts by the whole sweep's extremes, so it needs every ray.
     if within and not variant.protocol:
@@ -62,8 +62,8 @@ def scan(scene: "Scene", variant: Variant | str, within: Within | None = None) -
 
 
 def _source_step(scene: "Scene") -> float:
-    """Degrees between the source's firings. Its range image has a column for each."""
-    return 360 / scene.sweeps[0].returns.image.nearness.shape[1] if scene.sweeps else 1.0
+    """Rounded, so that a drive's frames mostly agree on it."""
+    return round(scene.sweeps[0].returns.step, 2) if scene.sweeps else 1.0
 
 
 def _placed(scene: "Scene", variant: Variant) -> Matrix:

@@ -84,7 +84,7 @@ def captioned_rows(
 
 
 @contextmanager
-def saved_figure(file: Path, title: str) -> Iterator["Figure"]:
+def saved_figure(file: Path, title: str, dpi: int = 200) -> Iterator["Figure"]:
     """A figure to draw on, which is written to a claimed `file` if the block succeeds."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -94,4 +94,4 @@ def saved_figure(file: Path, title: str) -> Iterator["Figure"]:
         figure.suptitle(title, wrap=True)
         yield figure
         with atomic_path(file) as partial:
-            figure.savefig(partial, format=file.suffix[1:].lower(), dpi=200)
+            figure.savefig(partial, format=file.suffix[1:].lower(), dpi=dpi)

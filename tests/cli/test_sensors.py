@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 import beamsim
@@ -49,3 +50,27 @@ def test_build_takes_names_files_and_angles(demo_tree, tmp_path):
 def test_mistakes(arguments, message):
     result = run(*arguments.split())
     assert result.exit_code != 0 and message in result.output
+
+
+def test_info_describes_a_cast_sensor():
+    output = run("info", "livox-avia+height0.6+yaw90+noise2").output
+    assert re.search(
+        r"24,000 rays a frame.*a model .*by casting.*0.6 m above the road.*yaw 90.*2 cm", output, re.DOTALL
+    )
+
+
+def test_info_lists_how_each_sensor_is_simulated():
+    kitti, nuscenes = run("info", "--list").output, run("info", "--list", "--lasers", "hdl32e").output
+    assert re.search(r"^os1-64 .*65,536.* selected$.*^avia .* cast$", kitti, re.MULTILINE | re.DOTALL)
+    assert re.search(r"^os1-64 .* cast$", nuscenes, re.MULTILINE)
+
+
+def test_info_draws_patterns_and_claims_the_file(tmp_path):
+    out = tmp_path / "new/patterns.png"
+    assert run("info", "line4,avia", "--out", out).exit_code == 0
+    picture = beamsim.read_image(out).astype(int)
+    is_orange = picture[..., 0] - picture[..., 2] > 100  # The next frame, which only the Avia's row has.
+    assert is_orange[len(picture) // 2 :].sum() > 500 and not is_orange[: len(picture) // 2].any()
+    assert "--overwrite" in run("info", "line4", "--out", out).output
+    assert np.array_equal(beamsim.read_image(out), picture)
+    assert run("info", "line4", "--out", out, "--overwrite").exit_code == 0
