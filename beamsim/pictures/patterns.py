@@ -27,7 +27,7 @@ def plot_patterns(
     The directions are as mounted, and as seen from the vehicle. A band shows the angles that the source's `lasers`
     cover. A pattern that never repeats has its next frame in a second colour.
 
-    >>> plot_patterns(["xt32", "avia+pitch-10"], "patterns.png")
+    >>> beamsim.plot_patterns(["xt32", "avia+pitch-10"], "patterns.png")
     """
     titles = variant_titles([variants] if isinstance(variants, str) else variants)
     if not 1 <= len(titles) <= _MAX_ROWS:

@@ -32,7 +32,8 @@ def scan(scene: "Scene", variant: Variant | str, within: Within | None = None) -
     if within and not variant.protocol:
         rays = rays.only(_wanted(rays, sensor, to_scene, within))
 
-    heights = np.array(sensor.lasers.heights, np.float32)
+    lasers = sensor.lasers
+    heights = np.array(lasers.heights, np.float32)
     origins = _origins(to_scene, heights)[rays.channels] if heights.any() else to_scene[:3, 3]
     hits = scene.trace(origins, _turned(rays, to_scene), variant.max_range)
     ranges = hits.ranges + range_errors(variant, rays, scene.number) if variant.noise else hits.ranges
@@ -52,11 +53,11 @@ def scan(scene: "Scene", variant: Variant | str, within: Within | None = None) -
     empty = len(returned) - len(rows) - len(unobserved)
     return Sweep(
         cast,
-        lasers=sensor.lasers,
+        lasers=lasers,
         rings=channels,
         fields=fields,
         forward=0.0 - variant.mount.yaw,
-        known_labels={"laser": Labels(sensor.lasers, channels.astype(sensor.lasers.channel_type))},
+        known_labels={"laser": Labels(lasers, channels.astype(lasers.channel_type))},
         casting=Casting(to_scene, len(returned), empty, unobserved, hits.numbers, hits.indices),
     )
 

@@ -95,9 +95,11 @@ def sensor_variant(sensor: PathLike | Sequence[float], pitch: float = 0.0) -> st
 def as_simulated(variant: Variant, method: str, laser_tables: Iterable[LaserTable]) -> Variant:
     """`variant`, with `+cast` appended if its sensor can't be selected from one of the sources' `laser_tables`.
 
-    >>> from beamsim.channels.lasers import HDL64E
-    >>> [as_simulated(parse_variant(name), "laser", [HDL64E]).name for name in ("vlp16", "at128")]
-    ['vlp16', 'at128+cast']
+    >>> kitti = beamsim.open_recordings(["demo-drives"])[0].sweep(0).lasers
+    >>> beamsim.as_simulated(beamsim.parse_variant("vlp16"), "laser", [kitti]).name
+    'vlp16'
+    >>> beamsim.as_simulated(beamsim.parse_variant("at128"), "laser", [kitti]).name
+    'at128+cast'
     """
     if not (variant.sensor and variant.needs_channels):
         return variant

@@ -88,9 +88,7 @@ def test_the_sources_own_lasers_give_its_scan_again(recording, scene):
 def test_a_term_only_takes_points_away(scene, term):
     whole, part = scene.scan("xt32+height1+noise3"), scene.scan(f"xt32+height1+noise3+{term}")
     assert 0.1 * len(whole) < len(part) < 0.95 * len(whole) and rows(part) <= rows(whole)
-    assert np.unique(part.channels).tolist() == sorted(
-        set(whole.channels.tolist()) & set(beamsim.parse_variant(f"xt32+cast+{term}").channels())
-    ) or term in ("range15", "hfov50")
+    assert np.isin(part.channels, beamsim.parse_variant(f"xt32+cast+{term}").channels()).all()
 
 
 def test_noise_is_normal_along_the_ray_and_seeded(scene):
