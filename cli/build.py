@@ -56,14 +56,18 @@ def build(
     """Find each return's channel in SOURCES, and write the frames and their variants as HDF5 shards.
 
     SOURCES default to $KITTI_ROOT, else the current folder. The variants default to the first
-    example's; any other can be read from the shards later. Run again, a build does only what is left.
-    The exit status is 3 if frames were skipped for bad input.
+    example's. Any other that selects recorded returns can be read from the shards later. A cast variant,
+    which fires its own rays into the recorded scene, must be named here: that is a sensor on a new mount,
+    or one that selection can't give, which gets "+cast" after its name.
+
+    Run again, a build does only what is left. The exit status is 3 if frames were skipped for bad input.
 
     \b
     Examples:
       beamsim build --sparse 64,32,16 --fov 48,32
       beamsim build kitti_raw kitti_depth --image-size 640x192 --out shards-640
       beamsim build --demo --variants sparse32+range20 --sensor vlp16,hdl32e
+      beamsim build kitti_raw --fuse --variants at128,xt32+height0.6+forward2
     """
     logging.getLogger("beamsim").setLevel(logging.ERROR)  # The summary says more.
     with progress_meter("Building") as progress:

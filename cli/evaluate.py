@@ -134,7 +134,8 @@ def evaluate(
     """Score models on SHARDS by KITTI's protocol, at the source's resolution.
 
     Drives that a model was trained on are left out. Sensors are scored on the pixels that they all
-    cover. The variants default to those of the shards, and the channel method to the models'.
+    cover, and with a cast variant among them, so is every variant. The variants default to those of
+    the shards, and the channel method to the models'.
 
     \b
     Examples:
@@ -152,7 +153,7 @@ def evaluate(
         raise click.UsageError("Give a --model or --predictions to score.")
     frames = beamsim.select_frames(shards, **filters)
     with beamsim.claim_reports(
-        beamsim.resolve_variants(frames.shards, variants),
+        beamsim.resolve_variants(frames.shards, variants, method=method),
         out=out,
         per_frame=per_frame,
         plot=plot,

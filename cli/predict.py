@@ -95,7 +95,7 @@ def predict(
         ]
     click.echo(f"Wrote {counted(len(previews), 'depth map')}{remark} to {out}. Preview: {previews[0]}")
     if format == "kitti":
-        for name in beamsim.resolve_variants(frames.shards, variants):
+        for name in beamsim.resolve_variants(frames.shards, variants, method=method):
             if (
                 submission := out.expanduser() / beamsim.parse_variant(name).label / "submission.zip"
             ).exists():

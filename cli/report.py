@@ -13,6 +13,8 @@ _HEADINGS = {"damaged": "Skipped, bad input", "missing": "Skipped", "incomplete"
 
 
 def describe(manifest: "Manifest") -> list[str]:
+    from beamsim.shards.cast import RayCounts
+
     counts, kept, settings = manifest.total("counts"), manifest.total("kept"), manifest.settings
     frames, files = counts["frames"], [entry for entry in manifest.shards if entry.file]
     drives = {tuple(entry.key.split("/")[:2]) for entry in files}
@@ -37,10 +39,20 @@ def describe(manifest: "Manifest") -> list[str]:
     width = max(len("variant"), *map(len, labels.values()))
     lines = [f"  {name:<8} {value}" for name, value in rows.items() if value]
     lines += ["", f"  {'variant':<{width}}  returns/frame  share"]
+    if settings.cast_variants:
+        lines[-1] += "  unobserved  empty"
     for name, label in labels.items():
-        lines.append(
-            f"  {label:<{width}}  {kept[name] / frames:>13,.0f}  {kept[name] / max(counts['returns'], 1):>5.0%}"
-        )
+        line = f"  {label:<{width}}  {kept[name] / frames:>13,.0f}  {kept[name] / max(counts['returns'], 1):>5.0%}"
+        if name in settings.cast_variants.values():
+            rays = RayCounts.total(entry.rays[name] for entry in files)
+            line += f"  {rays.percent_unobserved:>9.1f}%  {rays.percent_empty:>4.1f}%"
+        lines.append(line)
+    if settings.cast_variants:
+        lines += [
+            "",
+            "  Of a cast sensor's rays that point into the picture, unobserved ones went where the recording",
+            "  never looked, and empty ones met nothing in range.",
+        ]
     return lines
 
 

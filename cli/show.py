@@ -47,7 +47,7 @@ def show(
     overwrite: bool,
     **style: Any,
 ) -> None:
-    """Draw a frame of SHARDS with each variant, built or not, and save the picture.
+    """Draw a frame of SHARDS with each variant, and save the picture. Only a cast variant need have been built.
 
     \b
     Examples:

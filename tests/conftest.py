@@ -45,3 +45,9 @@ def scan_shards(demo_tree, tmp_path_factory):
 @pytest.fixture(scope="session")
 def imageless_shards(demo_tree, tmp_path_factory):
     return beamsim.build([demo_tree], tmp_path_factory.mktemp("imageless") / "shards", images=False).path
+
+
+@pytest.fixture(scope="session")
+def cast_shards(demo_tree, tmp_path_factory):
+    variants = ["sparse16", "xt32+height0.6+forward2", "at128", "avia+height1+left1+yaw-20+pitch-5+noise2"]
+    return beamsim.build([demo_tree], tmp_path_factory.mktemp("cast") / "shards", variants).path

@@ -53,7 +53,7 @@ def _built_marks(folder: Path, earlier: Manifest) -> dict[str, frozenset[int]]:
     for entry in earlier.shards:
         if entry.file and dataset_of(entry.key).is_named_by_user:
             with suppress(BeamsimError):  # A damaged shard is about to be built again.
-                shard = Shard(folder, entry, earlier.settings, earlier.lasers.get(entry.lasers))
+                shard = Shard(folder, entry, earlier)
                 found = shard.marks
                 marks.setdefault(shard.records[0].drive, []).append(found)
     return {drive: telling_marks(np.concatenate(found)) for drive, found in marks.items()}

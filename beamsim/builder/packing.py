@@ -7,18 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..frames.record import FrameRecord
-from ..geometry.camera import LIDAR_AT_CAMERA
+from ..geometry.camera import LIDAR_AT_CAMERA, Matrix
 from ..geometry.pixels import depth_from_pixels, resize_depth
 from ..images.codecs import decode_depth, decode_image, encode_depth, resize_image
 from ..plumbing.errors import BeamsimError, naming
 from ..recordings.loading import LoadedFrame, load_frame
 from ..recordings.recording import Recording
 from ..scenes.gathering import Scenes
+from ..scenes.scene import Scene
 from ..scenes.target import fused_depth
 from ..shards.blocks import to_blocks
-from ..shards.format import image_mark, return_type, returns_mark
+from ..shards.cast import RayCounts
+from ..shards.format import image_mark, repeats_input, return_type, returns_mark
 from ..shards.manifest import Settings
 from ..sweeps.labelling import METHODS
+from .casting import cast_view
 
 _UNKNOWN = np.full((4, 4), np.nan)
 
@@ -27,6 +30,7 @@ class Packed(NamedTuple):
     fields: dict[str, Any]
     parts: dict[str, NDArray[Any]]
     kept: dict[str, int]  # Returns in each variant.
+    rays: dict[str, RayCounts]  # Of each cast variant.
     notes: list[str]
 
 
@@ -34,8 +38,12 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
     loaded = load_frame(recording, frame.camera, frame.number, settings.images)
     sweep, sources = loaded.sweep, loaded.sources
     assert sweep.view
-    with naming(sources.get("depth") or sources["scan"]):
-        kept = {name: sweep.kept(name, settings.method) for name in settings.variants}
+    source, cast_variants = sources.get("depth") or sources["scan"], settings.cast_variants
+    with naming(source):
+        kept = {
+            name: np.zeros(len(sweep), bool) if place in cast_variants else sweep.kept(name, settings.method)
+            for place, name in enumerate(settings.variants)
+        }
     for method in METHODS:
         with suppress(BeamsimError):  # The variants didn't need this method, so the frame can do without it.
             sweep.labels(method)
@@ -60,9 +68,14 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
         parts["image"] = np.frombuffer(loaded.image.data, np.uint8)
         if size:
             parts["image_resized"] = resize_image(decode_image(loaded.image.data, sources["image"]), size)
-    if frame.target_kind == "fused":
-        units, notes = _fused_target(scenes, frame.number, loaded)
-        loaded.notes += notes
+    is_fused = frame.target_kind == "fused"
+    scene = scenes.around(frame.number) if is_fused or cast_variants else None
+    if cast_variants:
+        fields["target_repeats_input"] = frame.target_kind == "sparse"
+    if scene and is_fused:
+        units = _fused_target(scene, loaded)
+        if cast_variants:
+            fields["target_repeats_input"] = repeats_input(units, _own_depth(loaded))
         fields["target_units_per_metre"] = loaded.units_per_metre
         parts["target"] = np.frombuffer(encode_depth(units), np.uint8)
         if size:
@@ -71,27 +84,45 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
         parts["target"] = np.frombuffer(loaded.target.data, np.uint8)
         if size:
             parts["target_resized"] = resize_depth(decode_depth(loaded.target.data, sources["target"]), size)
-    return Packed(
-        fields, parts, {name: int(np.count_nonzero(keep)) for name, keep in kept.items()}, loaded.notes
+    counts = {name: int(np.count_nonzero(keep)) for name, keep in kept.items()}
+    packed = Packed(fields, parts, counts, {}, loaded.notes)
+    if scene:
+        with naming(source):
+            _add_cast_variants(packed, cast_variants, scene, loaded)
+        made = "fused" if is_fused else "cast"
+        for cause in dict.fromkeys(scene.left_out.values()):
+            packed.notes.append(f"{made} without a neighbouring sweep: {cause}")
+    return packed
+
+
+def _add_cast_variants(packed: Packed, variants: dict[int, str], scene: Scene, loaded: LoadedFrame) -> None:
+    scene_to_camera = _lidar_to_camera(loaded) @ scene.to_stamp
+    for place, name in variants.items():
+        cast = cast_view(scene, name, packed.fields["intrinsics"], scene_to_camera, loaded.size)
+        columns, parts = cast.stored(place, loaded.size)
+        packed.fields.update(columns)
+        packed.parts.update(parts)
+        packed.kept[name], packed.rays[name] = len(cast.channels), cast.rays
+
+
+def _fused_target(scene: Scene, loaded: LoadedFrame) -> NDArray[np.uint16]:
+    """In the units of the frame's returns."""
+    assert loaded.sweep.view
+    # Projected anew, the scan would land beside a sparse map's pixels and pass for other returns.
+    own_depth = _own_depth(loaded) if "depth" in loaded.sources else None
+    metres = fused_depth(
+        scene, loaded.sweep.view.intrinsics, _lidar_to_camera(loaded), loaded.size, own_depth
     )
-
-
-def _fused_target(scenes: Scenes, number: int, loaded: LoadedFrame) -> tuple[NDArray[np.uint16], list[str]]:
-    """In the units of the frame's returns, and why any neighbour is not in it."""
-    sweep = loaded.sweep
-    assert sweep.view
-    scene = scenes.around(number)
-    to_camera = LIDAR_AT_CAMERA if sweep.lidar_to_camera is None else sweep.lidar_to_camera
-    own_depth = None
-    if "depth" in loaded.sources:
-        # Projected anew, the scan would land beside the input's pixels and pass for other returns.
-        own_depth = depth_from_pixels(sweep.pixels, None, loaded.size, loaded.size)
-    metres = fused_depth(scene, sweep.view.intrinsics, to_camera, loaded.size, own_depth)
     units = np.rint(metres * np.float32(loaded.units_per_metre))
-    notes = [
-        f"fused without a neighbouring sweep: {cause}" for cause in dict.fromkeys(scene.left_out.values())
-    ]
-    return np.where(units <= 65535, units, 0).astype(np.uint16), notes
+    return np.where(units <= 65535, units, 0).astype(np.uint16)
+
+
+def _own_depth(loaded: LoadedFrame) -> NDArray[np.float32]:
+    return depth_from_pixels(loaded.sweep.pixels, None, loaded.size, loaded.size)
+
+
+def _lidar_to_camera(loaded: LoadedFrame) -> Matrix:
+    return LIDAR_AT_CAMERA if loaded.sweep.lidar_to_camera is None else loaded.sweep.lidar_to_camera
 
 
 def returns_parts(loaded: LoadedFrame, kept: list[NDArray[np.bool_]]) -> dict[str, NDArray[Any]]:

@@ -22,8 +22,15 @@ from ..shards.manifest import Entry, Manifest, Problem, Settings
 from .cluster import run_on_cluster
 from .drive_ids import keep_drive_ids
 from .output import claimed
-from .plan import Task, fused_sweeps, plan
-from .settings import build_settings, unfit_sensors, variant_definitions, with_default_variants
+from .plan import Task, plan, scene_sweeps
+from .settings import (
+    build_settings,
+    recorded_options,
+    unfit_sensors,
+    variant_definitions,
+    with_cast_sensors,
+    with_default_variants,
+)
 from .task import warm_up, write_shard
 
 
@@ -66,7 +73,8 @@ def build(
 
     Args:
         sources: folders to search; None means `KITTI_ROOT`, else the current folder.
-        variants: those to precompute; by default the paper's five. Any other can still be read later.
+        variants: by default the paper's five. Any other that selects returns can still be read later, but a cast
+            one must be named here. A sensor that selection can't give is cast, under its name with "+cast".
         image_size: (width, height) to read frames at; their pixels are then stored ready to use.
         fuse: give each frame without ground truth a dense target, made from its neighbouring sweeps.
         split: lists of KITTI frames; only those are built.
@@ -88,13 +96,16 @@ def build(
 
     with claimed(folder, overwrite) as output:
         if demo:
-            unfit_sensors(with_default_variants(settings, [HDL64E]), [HDL64E])  # Before the drives are cast.
+            # A variant that the demo can't give is refused before its drives are made.
+            unfit_sensors(with_cast_sensors(with_default_variants(settings, [HDL64E]), [HDL64E])[0], [HDL64E])
             paths.append(output.demo_drives())
         found = search(paths, options)
         if output.earlier:
             keep_drive_ids(found.recordings, folder, output.earlier)
         recordings = {recording.drive: recording for recording in found.recordings}
         manifest, tasks = _planned(found, splits, settings, None if overwrite else output.earlier)
+        manifest.splits = [str(path.absolute()) for path in as_paths(split)]
+        manifest.source_options = recorded_options(source_options, options)
         output.begin(manifest.settings, tasks)
         finished = {task.key: entry for task in tasks if (entry := output.finished(task))}
         left = [task for task in tasks if task.key not in finished]
@@ -126,20 +137,23 @@ def _planned(
     sensors = list(dict.fromkeys(recording.lasers for recording in usable if recording.lasers))
     of_frames = [lasers for recording in usable if (lasers := recording.lasers) for _ in frames[recording]]
     settings = with_default_variants(settings, of_frames, earlier.settings.variants if earlier else ())
+    settings, cast_remarks = with_cast_sensors(settings, sensors)
+    for remark in cast_remarks:
+        logging.getLogger("beamsim").warning(remark)
     unfit = unfit_sensors(settings, sensors)
     tasks = []
     for recording, records in frames.items():
         skip_cause = recording.unmet_need or (unfit.get(recording.lasers) if recording.lasers else None)
         tasks += plan(recording, records, settings, skip_cause)
-    remarks = [*found.passed_over, *found.describe_repeats()]
+    remarks = [*cast_remarks, *found.passed_over, *found.describe_repeats()]
     with_returns = (
         [frame for task in tasks for frame in task.frames if task.has_returns(frame)] if splits else []
     )
     remarks += [split.report(with_returns) for split in splits]
     if splits and (unlisted := _unlisted_sweeps(found.recordings, tasks)):
+        use = "Used for casting" if settings.cast_variants else "Fused into the targets"
         remarks.append(
-            f"Fused into the targets: {counted(unlisted, 'sweep')} of frames that aren't listed. "
-            "Test on other drives."
+            f"{use}: {counted(unlisted, 'sweep')} of frames that aren't listed. Test on other drives."
         )
     definitions = variant_definitions(settings, [lasers for lasers in sensors if lasers not in unfit])
     # Where one LiDAR sits beside different cameras, its table is kept for those that see the most.
@@ -149,13 +163,15 @@ def _planned(
 
 
 def _unlisted_sweeps(recordings: list[Recording], tasks: list[Task]) -> int:
-    """How many sweeps go into fused targets without being among the frames to build."""
+    """How many sweeps go into scenes without being among the frames to build."""
     by_drive = {recording.drive: recording for recording in recordings}
     built = {(task.drive, frame.number) for task in tasks for frame in task.frames}
-    fused = {
-        (task.drive, number) for task in tasks for number in fused_sweeps(by_drive[task.drive], task.frames)
+    used = {
+        (task.drive, number)
+        for task in tasks
+        for number in scene_sweeps(by_drive[task.drive], task.frames, task.settings)
     }
-    return len(fused - built)
+    return len(used - built)
 
 
 def _chosen_frames(recordings: list[Recording], splits: list[Split]) -> dict[Recording, list[FrameRecord]]:

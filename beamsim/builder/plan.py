@@ -17,6 +17,7 @@ SHARD_NAME = re.compile(r"[\w.-]+-\d{10}-[0-9a-f]{16}\.h5", re.ASCII)
 # Raising this rebuilds every shard. A new format alone doesn't need that, since the old ones stay readable.
 _REVISION = 1
 _FUSING_REVISION = 1  # Raising this rebuilds those with fused targets.
+_CASTING_REVISION = 1  # And this, those with cast variants.
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,9 @@ def plan(
                 present.append("returns")
             for part in present:
                 parts[part] = parts.get(part, 0) | bit_of(frame)
-        for number in fused_sweeps(recording, members):
+        for number in scene_sweeps(recording, members, settings):
             sources = recording.sources(camera, number)
-            if (
-                number in recording.scans
-            ):  # It is fused even where a sparse map stands in for it as the input.
+            if number in recording.scans:  # The scene takes it even where a sparse map is the input.
                 sources["scan"] = recording.scans[number]
             listing.append(
                 (
@@ -84,6 +83,10 @@ def plan(
                     sorted((part, stamp_once(source)) for part, source in sources.items()),
                 )
             )
+        if settings.cast_variants:
+            listing.append(
+                (_CASTING_REVISION, settings.fuse)
+            )  # The sweeps listed are the same with fusing as without.
         listing += recording.reading().items()
         lasers = recording.lasers.key if recording.lasers else ""
         tasks.append(
@@ -92,13 +95,13 @@ def plan(
     return tasks
 
 
-def fused_sweeps(recording: Recording, frames: list[FrameRecord]) -> list[int]:
-    """The numbers of the sweeps that go into these frames' targets, which may be other shards' or in none."""
-    fused = (frame for frame in frames if frame.target_kind == "fused")
+def scene_sweeps(recording: Recording, frames: list[FrameRecord], settings: Settings) -> list[int]:
+    """The numbers of the sweeps that these frames are fused or cast from, which may be other shards' or in none."""
+    with_scene = (frame for frame in frames if frame.target_kind == "fused" or settings.cast_variants)
     return sorted(
         {
             number
-            for frame in fused
+            for frame in with_scene
             for number in (frame.number, *neighbours(recording, frame.camera, frame.number))
         }
     )

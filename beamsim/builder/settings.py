@@ -1,8 +1,10 @@
 """A build's settings, and its variants as they fall on the sensors that the sources have."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from ..plumbing.errors import BeamsimError, option
 from ..recordings.options import SourceOptions
 from ..shards.manifest import Settings
 from ..sweeps.labelling import check_method
-from ..variants import parse_variant
+from ..variants import as_simulated, parse_variant
 
 
 def build_settings(
@@ -26,8 +28,8 @@ def build_settings(
     options: SourceOptions,
 ) -> Settings:
     check_method(method)
-    if fuse and not find_spec("small_gicp"):
-        raise BeamsimError(f"{option('fuse', True)} needs small_gicp. Run: pip install small-gicp")
+    if fuse:
+        _require_registration(option("fuse", True))
     if image_size:
         check_size(image_size, "image size")
     names = [variants] if isinstance(variants, str) else variants or ()
@@ -41,6 +43,41 @@ def build_settings(
         options.lasers.key if options.lasers else None,
         bool(fuse),
     )
+
+
+def with_cast_sensors(settings: Settings, sensors: list[LaserTable]) -> tuple[Settings, list[str]]:
+    """Each sensor that selection can't give goes by its cast name. Also gives a remark on each of those."""
+    asked = [parse_variant(name) for name in settings.variants]
+    simulated = [as_simulated(variant, settings.method, sensors) for variant in asked]
+    settings = replace(settings, variants=tuple(dict.fromkeys(variant.name for variant in simulated)))
+    if settings.cast_variants:
+        _require_registration("Casting")
+    return settings, [
+        f"{variant.label} can't be selected from the recorded returns, so it is cast, as {cast.label}."
+        for variant, cast in zip(asked, simulated, strict=True)
+        if cast.name != variant.name
+    ]
+
+
+def _require_registration(purpose: str) -> None:
+    if not find_spec("small_gicp"):
+        raise BeamsimError(f"{purpose} needs small_gicp. Run: pip install small-gicp")
+
+
+def recorded_options(source_options: dict[str, Any], options: SourceOptions) -> dict[str, Any]:
+    """What the user stated about the sources, as JSON that holds from any working folder."""
+    recorded: dict[str, Any] = {}
+    for name, value in source_options.items():
+        if name in ("intrinsics", "lasers") and isinstance(value, str | os.PathLike):
+            path = Path(value).expanduser()
+            recorded[name] = str(path.absolute() if path.is_file() else value)
+        elif name == "intrinsics" and value is not None:
+            recorded[name] = np.ravel(value).astype(float).tolist()
+        elif name == "lasers" and options.lasers:
+            recorded[name] = options.lasers.name
+        elif value is not None:
+            recorded[name] = str(value) if name != "columns" else int(value)
+    return recorded
 
 
 def with_default_variants(

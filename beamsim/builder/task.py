@@ -12,6 +12,7 @@ from ..plumbing.files import partial_beside, publish
 from ..plumbing.pool import count_frame
 from ..recordings.recording import Recording
 from ..scenes.gathering import Scenes
+from ..shards.cast import RayCounts
 from ..shards.hdf5 import ShardWriter
 from ..shards.manifest import Entry, Problem, merged
 from .packing import pack
@@ -23,7 +24,10 @@ NO_RETURNS = "no scan or sparse depth map"
 def write_shard(task: Task, recording: Recording, folder: Path) -> Entry:
     """Write the task's good frames, and list the others. The file appears whole or not at all."""
     entry, lasers = Entry(task.key, task.fingerprint), recording.lasers
-    with partial_beside(folder / task.file()) as partial, closing(ShardWriter(partial)) as writer:
+    with (
+        partial_beside(folder / task.file()) as partial,
+        closing(ShardWriter(partial, task.settings.cast_variants)) as writer,
+    ):
         _write_frames(task, recording, writer, entry)
         if entry.frames:
             entry.file, entry.lasers = task.file(entry.damage), lasers.key if lasers else ""
@@ -31,7 +35,7 @@ def write_shard(task: Task, recording: Recording, folder: Path) -> Entry:
                 {
                     "settings": asdict(task.settings),
                     "lasers": lasers and asdict(lasers),
-                    "entry": asdict(entry),
+                    "entry": entry.as_json(),
                 }
             )
             entry.size, entry.crc32 = partial.stat().st_size, file_crc32(partial)
@@ -68,6 +72,8 @@ def _write_frames(task: Task, recording: Recording, writer: ShardWriter, entry: 
         writer.add(packed.fields, packed.parts)
         built |= bit_of(frame)
         kept.update(packed.kept)
+        for name, rays in packed.rays.items():
+            entry.rays[name] = list(RayCounts.total([entry.rays.get(name, (0, 0, 0)), rays]))
         counts.update(
             frames=1,
             # An empty map fits any LiDAR, so it is no sign of one.

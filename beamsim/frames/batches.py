@@ -13,7 +13,7 @@ from ..plumbing.errors import BeamsimError
 from ..plumbing.jit import kernel
 from ..shards.frame import Frame
 from ..sweeps.selecting import lots_of
-from ..variants import Variant, parse_variant
+from ..variants import Variant
 from ..variants.thinning import keep_by_chance, keep_one_per_step, keep_window, keep_within
 from ..variants.variant import channel_table
 from .selection import Selection
@@ -47,7 +47,7 @@ class BatchFilter:
     """
 
     def __init__(self, frames: Selection, method: str) -> None:
-        self.method, self.length = method, 1
+        self.method, self.length, self._shards = method, 1, frames.shards
         self.lidars: dict[str, Lidar] = {}  # By drive.
         for shard, place in map(frames.shards.locate, frames.indices):
             drive = shard.records[place].drive
@@ -94,11 +94,15 @@ class BatchFilter:
         if (key := (self._lidar_numbers[drive], variant)) not in self._terms:
             if len(self._terms) > _MAX_REMEMBERED:  # A caller may name a new variant for every sample.
                 self._terms.clear()
-            self._terms[key] = self._terms_of(parse_variant(variant), *self.lidars[drive])
+            self._terms[key] = self._terms_of(self._shards.variant(variant, self.method), *self.lidars[drive])
         return self._terms[key]
 
     def _terms_of(self, variant: Variant, lasers: LaserTable, forward: float) -> Terms:
-        variant.check_selects()
+        if variant.is_cast:
+            raise BeamsimError(
+                f"Variant '{variant.label}' has returns of its own, so it can't be drawn from the recorded ones. "
+                "Give it to the dataset as one of its variants."
+            )
         if any(
             getattr(variant, field.name) != field.default
             for field in fields(variant)

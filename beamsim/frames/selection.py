@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from ..plumbing.errors import BeamsimError, option
 from ..plumbing.files import PathLike
 from ..plumbing.wording import counted
+from ..shards.lookup import build_command
 from ..shards.reader import Shards, open_shards
 from ..variants import parse_variant
 from ..variants.made_up import RANDOM
-from .drives import KnownDrives, origin_of
+from .drives import KnownDrives, is_sequence, origin_of
 from .record import FrameRecord
 from .splits import listed, read_split
 
@@ -71,8 +72,40 @@ class Selection:
     @property
     def fingerprint(self) -> str:
         """Changes with anything that a model is given or scored on, but not with a drive's name."""
-        contents = (shard.contents(place) for shard, place in map(self.shards.locate, self.indices))
+        return self.fingerprint_under(())
+
+    def fingerprint_under(self, variants: Collection[str]) -> str:
+        """`fingerprint`, which also changes with the returns of those `variants` that are cast."""
+        contents = (shard.contents(place, variants) for shard, place in map(self.shards.locate, self.indices))
         return hashlib.sha256(b"".join(sorted(contents))).hexdigest()
+
+    def fair_to(self, variants: Collection[str]) -> "Selection":
+        """The frames on whose targets all of `variants` can be judged, which may be none.
+
+        Where a target is the frame's own scan, some returns are hidden from the input. A cast input is made from
+        those very returns, so they can't be hidden from it.
+        """
+        if not set(self.shards.manifest.settings.cast_variants.values()).intersection(variants):
+            return self
+        places = map(self.shards.locate, self.indices)
+        return self.keep(not shard.table["target_repeats_input"][place] for shard, place in places)
+
+    def require_fair_to(self, variants: Collection[str]) -> "Selection":
+        """`fair_to`, but it refuses to leave no frame."""
+        if fair := self.fair_to(variants):
+            return fair
+        manifest = self.shards.manifest
+        cast = next(name for name in manifest.settings.cast_variants.values() if name in variants)
+        remedy = (
+            "Use drives of consecutive sweeps or with ground truth, or name only variants that aren't cast."
+        )
+        if not manifest.settings.fuse and any(is_sequence(drive) for drive in self.drives):
+            command = build_command(manifest, self.shards.path, fuse=True)
+            remedy = f"Make targets from the neighbouring sweeps: {command}"
+        raise BeamsimError(
+            f"{self.shards.path}: the targets are the frames' own returns, and '{parse_variant(cast).label}' is cast "
+            f"from those very returns, so its input would give the answer away. {remedy}"
+        )
 
     def without_drives(self, known: KnownDrives) -> "Selection":
         """The frames that share no recording with `known`, under whatever name."""
@@ -162,7 +195,8 @@ def select_frames(
 
 
 def _some(names: set[str], limit: int = 6) -> str:
-    return ", ".join(sorted(names)[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
+    shown = ", ".join(sorted(names)[:limit])
+    return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
 
 
 def as_selection(source: Selection | Shards | PathLike) -> Selection:
@@ -240,12 +274,14 @@ def require_images(frames: Selection) -> Selection:
     return with_images
 
 
-def resolve_variants(shards: Shards, variants: Sequence[str] | None, training: bool = False) -> list[str]:
+def resolve_variants(
+    shards: Shards, variants: Sequence[str] | None, training: bool = False, method: str | None = None
+) -> list[str]:
     """Canonical names without repeats: those given, else those built. Only `training` takes `random`."""
 
     def canonical(name: str) -> str:
         if str(name).strip().lower() != RANDOM:
-            return parse_variant(name, shards.variants).name
+            return shards.variant(name, method).name
         if not training:
             raise BeamsimError(f"The variant {RANDOM} is for training. Name sensors, such as vlp16 or line4.")
         return RANDOM

@@ -37,3 +37,9 @@ def azimuths(points: NDArray[np.float32]) -> NDArray[np.float32]:
     for i in range(len(xs)):
         degrees[i] = azimuth(xs[i], ys[i], FINE, 180.0)
     return degrees
+
+
+def azimuths_and_elevations(points: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Of (3, N) points, in degrees."""
+    x, y, z = xyz = np.ascontiguousarray(points, f32)
+    return azimuths(xyz), np.degrees(np.arctan2(z, np.sqrt(x * x + y * y)))

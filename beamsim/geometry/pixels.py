@@ -23,6 +23,9 @@ class Pixels(NamedTuple):
     columns: NDArray[np.uint16]
     metres: NDArray[np.float32]
 
+    def take(self, indices: NDArray[np.intp]) -> "Pixels":
+        return Pixels(self.rows.take(indices), self.columns.take(indices), self.metres.take(indices))
+
 
 def check_size(size: Size, what: object) -> None:
     if isinstance(size, str) or len(size) != 2:

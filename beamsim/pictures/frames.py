@@ -1,7 +1,7 @@
 """A frame's variants, over its image and from above."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..geometry.pixels import Pixels, pixels_from_depth
 from ..images.colour import colour_channels, colour_depth
-from ..plumbing.errors import BeamsimError, naming
+from ..plumbing.errors import BeamsimError
 from ..shards.frame import Frame
-from ..variants import parse_variant
 from ..variants.names import variant_titles
 from .colour_bars import BAR_HEIGHT, DepthScale, depth_bar, depth_scale
 from .drawing import (
@@ -55,41 +54,42 @@ def draw_frame(
     methods = [methods] if isinstance(methods, str) else methods or [frame.method]
     panels = [(name, method) for name in names for method in methods]
     _check(colour, view, width, columns, len(panels))
-    frame, returns = frame.at_source(), frame.returns
-    lasers = None
-    if colour == "laser":
-        with naming(frame.id):
-            lasers = returns.channels
-    metres = returns.pixels.metres
+    frame = frame.at_source()
+    metres = frame.returns.pixels.metres
     reach = float(np.quantile(metres, 0.95)) if len(metres) else 40.0
     scale = depth_scale(metres)
-    colours = colour_depth(metres, scale[0], scale[-1]) if lasers is None else colour_channels(lasers)
-    far_first = np.argsort(-metres, kind="stable")
-    panel_width = (width + 4) // columns - 4
-    canvases = _canvases(frame, returns.pixels, view, panel_width, reach)
+    canvases = _canvases(frame, view, (width + 4) // columns - 4, reach)
 
-    drawn, titles = [], variant_titles(parse_variant(name, frame.variants).name for name in names)
+    def panel(pixels: Pixels, lasers: NDArray[Any] | None, caption: str) -> Picture:
+        colours = (
+            colour_depth(pixels.metres, scale[0], scale[-1]) if lasers is None else colour_channels(lasers)
+        )
+        far_first = np.argsort(-pixels.metres, kind="stable")
+        views = [canvas.with_dots(pixels.take(far_first), colours[far_first]) for canvas in canvases]
+        return captioned(picture_grid([views]), caption)
+
+    drawn, titles = [], variant_titles(frame.variant(name, method).name for name, method in panels)
     for name, method in panels:
-        rows = far_first.compress(frame.kept(name, method).take(far_first))
-        variant = parse_variant(name, frame.variants)
-        title = titles[variant.name]
-        if variant.needs_channels:
-            title += f", {method} channels"
-        caption = f"{title}: {len(rows):,} returns"
-        if lasers is not None:
-            caption += f" from {len(np.unique(lasers[rows]))} lasers"
-        views = [canvas.with_dots(rows, colours[rows]) for canvas in canvases]
-        drawn.append(captioned(picture_grid([views]), caption))
+        variant, pixels, cast = (
+            frame.variant(name, method),
+            frame.pixels(name, method),
+            frame.cast(name, method),
+        )
+        caption, lasers = titles[variant.name], None
+        if variant.needs_channels and not cast:
+            caption += f", {method} channels"
+        caption += f": {len(pixels.rows):,} returns"
+        if colour == "laser":
+            lasers = cast.channels if cast else frame.channels(method="laser")[frame.kept(name, method)]
+            caption += f" from {len(np.unique(lasers))} lasers"
+        if cast:
+            caption += f", {cast.rays.percent_unobserved:.0f}% of rays unobserved"
+        drawn.append(panel(pixels, lasers, caption))
     if frame.target_kind == "fused" and frame.target is not None and colour == "depth":
         target = pixels_from_depth(frame.target)
-        rows = np.argsort(-target.metres, kind="stable")
-        colours = colour_depth(target.metres[rows], scale[0], scale[-1])
-        views = [
-            canvas.with_dots(rows, colours) for canvas in _canvases(frame, target, view, panel_width, reach)
-        ]
-        drawn.append(captioned(picture_grid([views]), f"fused target: {len(rows):,} points"))
+        drawn.append(panel(target, None, f"fused target: {len(target.rows):,} points"))
     grid = [drawn[start : start + columns] for start in range(0, len(drawn), columns)]
-    return picture_grid([*grid, [_footer(frame, scale if lasers is None else None, width)]])
+    return picture_grid([*grid, [_footer(frame, scale if colour == "depth" else None, width)]])
 
 
 def _check(colour: str, view: str, width: int, columns: int, panels: int) -> None:
@@ -105,49 +105,44 @@ def _check(colour: str, view: str, width: int, columns: int, panels: int) -> Non
         raise BeamsimError(f"A picture takes 1 to {_MAX_PANELS} panels, not {panels}. Name other variants.")
 
 
-class _Canvas:
-    """A backdrop, and where each of the frame's returns falls on it."""
+class _Canvas(NamedTuple):
+    backdrop: Picture
+    place: Callable[[Pixels], tuple[NDArray[Any], NDArray[Any]]]  # The x and y at which returns fall on it.
+    dot: int
 
-    def __init__(self, backdrop: Picture, xs: NDArray[Any], ys: NDArray[Any], dot: int) -> None:
-        self._backdrop, self._xs, self._ys, self._dot = (
-            backdrop,
-            xs.astype(np.float32),
-            ys.astype(np.float32),
-            dot,
-        )
-
-    def with_dots(self, rows: NDArray[np.intp], colours: Picture) -> Picture:
-        picture = self._backdrop.copy()
-        draw_dots(picture, self._xs[rows], self._ys[rows], colours, self._dot)
+    def with_dots(self, pixels: Pixels, colours: Picture) -> Picture:
+        picture, (xs, ys) = self.backdrop.copy(), self.place(pixels)
+        draw_dots(picture, xs.astype(np.float32), ys.astype(np.float32), colours, self.dot)
         return picture
 
 
-def _canvases(frame: Frame, pixels: Pixels, view: str, width: int, reach: float) -> list[_Canvas]:
+def _canvases(frame: Frame, view: str, width: int, reach: float) -> list[_Canvas]:
     if view == "above":
-        return [_from_above(frame, pixels, width, width * 3 // 4, reach)]
+        return [_from_above(frame, width, width * 3 // 4, reach)]
     aspect = frame.size[0] / frame.size[1]
     # Beside the image, the view from above is a little wider than tall.
     image_width = width if view == "image" else round((width - 4) * aspect / (aspect + 1.2))
     height = min(max(round(image_width / aspect), 16), 2 * width)
-    over = _over_image(frame, pixels, max(image_width, 16), height)
+    over = _over_image(frame, max(image_width, 16), height)
     return (
         [over]
         if view == "image"
-        else [over, _from_above(frame, pixels, max(width - 4 - image_width, 16), height, reach)]
+        else [over, _from_above(frame, max(width - 4 - image_width, 16), height, reach)]
     )
 
 
-def _over_image(frame: Frame, pixels: Pixels, width: int, height: int) -> _Canvas:
+def _over_image(frame: Frame, width: int, height: int) -> _Canvas:
+    def place(pixels: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+        xs = (pixels.columns + np.float32(0.5)) * (width / frame.size[0]) - 0.5
+        return xs, (pixels.rows + np.float32(0.5)) * (height / frame.size[1]) - 0.5
+
     image = frame.resized((width, height)).image
-    xs = (pixels.columns + np.float32(0.5)) * (width / frame.size[0]) - 0.5
-    ys = (pixels.rows + np.float32(0.5)) * (height / frame.size[1]) - 0.5
-    return _Canvas(blank(width, height) if image is None else dimmed(image), xs, ys, max(2, width // 550))
+    return _Canvas(blank(width, height) if image is None else dimmed(image), place, max(2, width // 550))
 
 
-def _from_above(frame: Frame, pixels: Pixels, width: int, height: int, reach: float) -> _Canvas:
+def _from_above(frame: Frame, width: int, height: int, reach: float) -> _Canvas:
     """The camera is at the bottom and looks up the picture, to at least `reach` metres."""
     fx, _, cx = frame.intrinsics[0]
-    ahead, right = pixels.metres, (pixels.columns - cx) / fx * pixels.metres
     ring = next((metres for metres in (1, 2, 5, 10, 20) if reach <= 5 * metres), 50)
     rings = max(int(np.ceil(reach / ring)), 1)
     scale, origin = (height - 6) / ((rings + 0.2) * ring), (width // 2, height - 4)
@@ -159,7 +154,12 @@ def _from_above(frame: Frame, pixels: Pixels, width: int, height: int, reach: fl
         text, x = f"{index * ring} m", origin[0] + round(index * ring * scale)
         if x + 2 < width and (index == 1 or ring * scale > text_width(text, 0.38) + 4):
             write_text(backdrop, text, max(x - text_width(text, 0.38) - 2, 0), height - 3, 0.38, _LABEL_INK)
-    return _Canvas(backdrop, origin[0] + right * scale, origin[1] - ahead * scale, 1 + (height > 400))
+
+    def place(pixels: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+        ahead, right = pixels.metres, (pixels.columns - cx) / fx * pixels.metres
+        return origin[0] + right * scale, origin[1] - ahead * scale
+
+    return _Canvas(backdrop, place, 2 if height > 400 else 1)
 
 
 def _footer(frame: Frame, scale: DepthScale | None, width: int) -> Picture:

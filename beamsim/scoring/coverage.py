@@ -52,7 +52,7 @@ def within_edges(frame: Frame, edges: list[Edge], method: str, targets: np.ndarr
 
 
 def _edges(frame: Frame, variant: Variant, method: str) -> Iterator[Edge]:
-    if not variant.sensor:
+    if variant.is_cast or not variant.sensor:
         return
     table = frame.returns.labels(method).table
     elevations, beams = np.array(table.elevations), _beams(variant, table)

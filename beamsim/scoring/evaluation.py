@@ -50,7 +50,7 @@ def evaluate(
 
     Drives that any of the models was trained on are left out, unless `include_trained`.
     Sensors are scored on the pixels that they all cover, and other variants on every target; `pixels` may ask
-    for "shared" or "all" throughout.
+    for "shared" or "all" throughout. With a cast variant among them, all variants share their pixels.
     `distances`, in metres or "auto", adds the errors up to each of them and beyond it.
     `predictions` are folders of saved ones, each scored as a model; the variants then default to the first's.
     `crop` ("garg") and `max_depth` (metres) narrow the targets.
@@ -64,7 +64,7 @@ def evaluate(
     """
     given = as_selection(source)
     limits, models_run = Limits(crop, max_depth), as_completers(models)
-    variants = resolve_variants(given.shards, variants) if variants else []
+    variants = resolve_variants(given.shards, variants, method=method) if variants else []
     saved = []
     for folder in [predictions] if isinstance(predictions, str | os.PathLike) else predictions:
         saved.append(SavedPredictions.open(folder, given.shards, variants))
@@ -86,16 +86,18 @@ def evaluate(
             f"of other drives, or add {option('include_trained', True)} to measure the fit to the training data."
         )
     with_targets = allowed.with_targets(targets)
-    frames = with_targets.once_each()
+    variants = resolve_variants(given.shards, variants, method=method)
+    fair = with_targets.require_fair_to(variants)
+    frames = fair.once_each()
     left_out = {
         "without an image": len(given) - len(usable),
         "of drives that were trained on": len(usable) - len(allowed),
         f"without {frames.target_kind} targets": len(allowed) - len(with_targets),
-        "also there under another name": len(with_targets) - len(frames),
+        "whose target is the scan that a cast variant is made from": len(with_targets) - len(fair),
+        "also there under another name": len(fair) - len(frames),
     }
     trained_on = len(frames) - len(_not_trained_on(frames, completers))
     distances = resolve_distances(frames, distances)
-    variants = resolve_variants(given.shards, variants)
     notes = _notes(frames, completers, method)
     for each in saved:
         notes += each.pair(frames, method)

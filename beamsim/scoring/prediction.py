@@ -69,7 +69,9 @@ def predict_shards(
         "hide_returns": hide_returns,
         "training": Training.as_json(completer.provenance),
     }
-    names = resolve_variants(frames.shards, variants)
+    names = resolve_variants(frames.shards, variants, method=method)
+    if hide_returns:
+        frames = frames.require_fair_to(names)
 
     def decode(frame: Frame) -> Frame:
         _ = frame.image, frame.returns

@@ -99,7 +99,7 @@ class PredictionFolder:
             "finished": finished,
             "frames": len(self.frames),
             "synthetic_frames": self.frames.synthetic,
-            "fingerprint": self.frames.fingerprint,
+            "fingerprint": self.frames.fingerprint_under([self.origin["variant"]]),
             "frame_ids": [record.id for record in self.frames.records],
         }
         record["training"] = record.pop("training")  # Last, since it is long.
@@ -119,7 +119,7 @@ def claim_predictions(
         found = {*depth_files(folder), *folder.rglob("*.preview.png"), *(folder / PREVIEWS).rglob("*.png")}
         earlier = with_ids(frames.shards, set(record.get("frame_ids", ())))
         same_origin = _identity(record) == _identity(origin)
-        current = same_origin and record.get("fingerprint") == earlier.fingerprint
+        current = same_origin and record.get("fingerprint") == earlier.fingerprint_under([origin["variant"]])
         if not current and (kept := found - wanted):
             other = (
                 "frames that these shards no longer hold"

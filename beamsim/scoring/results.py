@@ -17,7 +17,7 @@ from .distances import Band
 from .limits import NO_LIMITS, Limits
 from .metrics import METRIC_HEADINGS
 from .score import Intervals, Score, SharedPixels
-from .tables import Table, distance_tables, interval_table, markdown_text, score_table
+from .tables import Table, distance_tables, interval_table, markdown_text, score_table, sensor_table
 from .targets import HIDDEN_SHARE
 
 TABLE_SUFFIXES = (".json", ".csv", ".md", ".tex")
@@ -147,6 +147,8 @@ class Evaluation:
                 tables.append(interval_table(scores))
             if self.distances:
                 tables += distance_tables(scores, self.distances)
+            if any(score.in_view for score in scores):
+                tables.append(sensor_table(scores))
         return tables
 
     def _csv_row(self, score: Score, figures: dict[str, Any], span: dict[str, Any]) -> dict[str, Any]:
@@ -164,6 +166,7 @@ class Evaluation:
             "pixels": "shared" if score.shared_pixels else "all",
             "targets_left_out": score.shared_pixels.left_out if score.shared_pixels else "",
             **vars(self.limits),
+            **_in_view(score),
         }
 
 
@@ -173,6 +176,16 @@ def claim_report(
     if Path(path).suffix.lower() not in suffixes:
         raise BeamsimError(f"{path}: this is written as {' or '.join(suffixes)}. Use one of those endings.")
     return claim_file(path, overwrite)
+
+
+def _in_view(score: Score) -> dict[str, Any]:
+    if not score.in_view:
+        return {}
+    return {
+        "returns_in_view": score.in_view.returns,
+        "percent_unobserved": score.in_view.percent_unobserved,
+        "percent_empty": score.in_view.percent_empty,
+    }
 
 
 def _uncertainty(score: Score, is_whole: bool) -> dict[str, Any]:

@@ -110,6 +110,8 @@ def _variant_folders(folder: Path, shards: Shards, variants: Sequence[str]) -> d
 
 def _variant_of(folder: Path, known: list[str]) -> str | None:
     name = read_record(folder).get("variant", folder.name)
+    if f"{name}+cast" in known and name not in known:  # A user's folder may go by the sensor's plain name.
+        name += "+cast"
     with suppress(BeamsimError):
         return parse_variant(name, known).name
     return None
@@ -132,7 +134,10 @@ def _check_record(folder: Path, record: dict[str, Any], frames: Selection, metho
     if "fingerprint" in record:
         recorded = set(record.get("frame_ids", ()))
         held = with_ids(frames.shards, recorded)
-        if len(held) == len(recorded) and held.fingerprint != record["fingerprint"]:
+        if (
+            len(held) == len(recorded)
+            and held.fingerprint_under([record.get("variant", "")]) != record["fingerprint"]
+        ):
             raise BeamsimError(
                 f"{folder} was predicted from other images, depth or targets than {frames.shards.path} now "
                 "holds. Predict again."

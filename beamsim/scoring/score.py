@@ -1,8 +1,9 @@
 """One row of an evaluation."""
 
 from dataclasses import dataclass, field
-from statistics import stdev
+from statistics import fmean, stdev
 
+from ..shards.cast import RayCounts
 from ..variants import parse_variant
 from .coverage import Edge
 from .distances import Band
@@ -15,20 +16,40 @@ class SharedPixels:
     """The pixels on which some variants are all scored. Figures on other pixels don't compare with theirs."""
 
     variants: list[str]
-    percent_left_out: float  # of the targets, for lying past an edge
+    percent_left_out: float  # of the targets, for lying past an edge or between unobserved rays
     edges: list[Edge]
+    # For each cast variant, the percentage of the targets that lie by its unobserved rays.
+    unobserved: dict[str, float] = field(default_factory=dict)
 
     @property
     def left_out(self) -> str:
         """Which targets, and why. Empty if none."""
         if not self.percent_left_out:
             return ""
-        where = "; ".join(
-            f"{edge.side} {edge.degrees:+.1f} degrees for {edge.variant}" for edge in self.edges
-        )
-        return (
-            f"{self.percent_left_out:.1f}% of the targets, where the source lacks a sensor's beams: {where}"
-        )
+        causes = []
+        if any(self.unobserved.values()):
+            causes.append("where a cast sensor's rays went unobserved")
+        if self.edges:
+            where = (f"{edge.side} {edge.degrees:+.1f} degrees for {edge.variant}" for edge in self.edges)
+            causes.append(f"where the source lacks a sensor's beams: {'; '.join(where)}")
+        return f"{self.percent_left_out:.1f}% of the targets, {', and '.join(causes)}"
+
+
+@dataclass(frozen=True)
+class InView:
+    """What a variant gives the camera's view, over the scored frames."""
+
+    returns: float  # in a frame, on average
+    # Of a cast sensor's rays that point into the picture. None for a variant that selects returns.
+    percent_unobserved: float | None = None
+    percent_empty: float | None = None
+
+    @classmethod
+    def of(cls, returns: list[int], rays: list[RayCounts]) -> "InView":
+        if not rays:
+            return cls(fmean(returns))
+        total = RayCounts.total(rays)
+        return cls(fmean(returns), total.percent_unobserved, total.percent_empty)
 
 
 @dataclass(frozen=True)
@@ -52,6 +73,7 @@ class Score:
     bands: list[Band] = field(default_factory=list)  # up to each distance, then beyond each
     empty_inputs: int = 0  # frames left out, since an interpolation among the models had no return in them
     shared_pixels: SharedPixels | None = None  # None if it is scored on all targets
+    in_view: InView | None = None  # None unless a cast variant is among those scored
     drives: int = 0
     intervals: Intervals | None = None  # None if the drives are too few
     difference: Difference | None = None

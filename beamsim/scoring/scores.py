@@ -10,8 +10,9 @@ import numpy as np
 
 from ..channels.lasers import HDL64E
 from ..channels.paper import PAPER_BINS
-from ..frames.selection import Selection
+from ..frames.selection import Selection, resolve_variants
 from ..plumbing.errors import BeamsimError, option
+from ..shards.cast import RayCounts
 from ..shards.frame import Frame
 from ..variants import parse_variant
 from .cases import naming_case, read_ahead
@@ -21,7 +22,7 @@ from .distances import EVERYWHERE, Band, Span, errors_by_span
 from .limits import NO_LIMITS, Limits
 from .metrics import mean_metrics
 from .saved import SavedPredictions
-from .score import Score, SharedPixels
+from .score import InView, Score, SharedPixels
 from .targets import FrameTargets, sharing_variants
 from .unseen import is_unseen
 
@@ -31,6 +32,8 @@ FrameErrors = dict[Span, dict[str, float]]
 class CaseErrors(NamedTuple):
     frame_id: str
     by_place: dict[int, FrameErrors]  # of each completer that could complete the input
+    returns: int = 0  # in view
+    rays: RayCounts | None = None  # of a cast variant
 
 
 @dataclass
@@ -42,6 +45,8 @@ class _Case:
     target: np.ndarray
     errors: dict[int, FrameErrors] = field(default_factory=dict)
     depth: np.ndarray = field(init=False)  # Saved predictions do without it.
+    returns: int = 0
+    rays: RayCounts | None = None
 
     def __post_init__(self) -> None:
         self.has_targets = bool(self.target.max() > 0)
@@ -66,7 +71,9 @@ def score_frames(
     limits: Limits = NO_LIMITS,
 ) -> list[Score]:
     """Each completer's mean errors under each variant. A frame with no pixel to score is not counted."""
-    sharing = sharing_variants(variants, pixels)
+    variants = resolve_variants(frames.shards, variants, method=method)
+    frames, sharing = frames.require_fair_to(variants), sharing_variants(variants, pixels)
+    any_cast = any(parse_variant(name).is_cast for name in variants)
     saved = [place for place, each in enumerate(completers) if isinstance(each, SavedPredictions)]
     baselines = [place for place, each in enumerate(completers) if isinstance(each, Interpolator)]
     # These run on this thread, one at a time. The rest are safe on any.
@@ -89,6 +96,9 @@ def score_frames(
         case = _Case(targets, variant, targets.scored(variant))
         if baselines or others:
             case.depth = targets.input(variant)
+        if any_cast:
+            case.returns = len(targets.frame.pixels(variant, method).rows)
+            case.rays = cast.rays if (cast := targets.frame.cast(variant, method)) else None
         if case.has_targets:
             score(case, saved)
             if baselines and case.depth.any():
@@ -98,22 +108,29 @@ def score_frames(
     errors: dict[str, list[CaseErrors]] = {variant: [] for variant in variants}
     edges: set[Edge] = set()
     counts: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
     with read_ahead(frames, variants, decode, read, "Scoring" if progress else None) as cases:
         for case in cases:
             if case.variant in sharing[:1]:
                 edges.update(case.targets.edges)
+                lost.update(case.targets.lost)
                 counts["targets"] += int(np.count_nonzero(case.targets.has_target))
                 counts["covered"] += int(np.count_nonzero(case.targets.covered))
             if case.has_targets:
                 score(case, others)
-                errors[case.variant].append(CaseErrors(case.targets.frame.id, case.errors))
+                errors[case.variant].append(
+                    CaseErrors(case.targets.frame.id, case.errors, case.returns, case.rays)
+                )
 
     for variant in variants:
         if not errors[variant]:
-            raise _nothing_to_score(variant, edges if variant in sharing else set())
+            lacking = {edge.variant for edge in edges} | {parse_variant(name).title for name in +lost}
+            raise _nothing_to_score(variant, lacking if variant in sharing else set())
     shared = None
     if sharing and (counts["covered"] < counts["targets"] or frames.target_kind == "sparse"):
-        shared = SharedPixels(sharing, 100 - 100 * counts["covered"] / counts["targets"], sorted(edges))
+        percent_left_out = 100 - 100 * counts["covered"] / counts["targets"]
+        unobserved = {name: 100 * count / counts["targets"] for name, count in lost.items()}
+        shared = SharedPixels(sharing, percent_left_out, sorted(edges), unobserved)
     table = PAPER_BINS if method == "paper" else frames.shards[frames.indices[0]].returns.lasers or HDL64E
     comparable = _comparable(errors, len(completers), sharing)
     scores = []
@@ -134,10 +151,15 @@ def score_frames(
                     bands,
                     empty_inputs=len(errors[variant]) - len(counted),
                     shared_pixels=shared if variant in sharing else None,
+                    in_view=_in_view(counted) if any_cast else None,
                     by_frame={each.frame_id: each.by_place[place][EVERYWHERE] for each in counted},
                 )
             )
     return scores
+
+
+def _in_view(cases: list[CaseErrors]) -> InView:
+    return InView.of([case.returns for case in cases], [case.rays for case in cases if case.rays])
 
 
 def _comparable(
@@ -169,10 +191,10 @@ def _mean_bands(frames: list[FrameErrors]) -> list[Band]:
     ]
 
 
-def _nothing_to_score(variant: str, edges: set[Edge]) -> BeamsimError:
-    if edges:
+def _nothing_to_score(variant: str, lacking_beams: set[str]) -> BeamsimError:
+    if lacking_beams:
         return BeamsimError(
-            f"No target is covered by {' and '.join(sorted({edge.variant for edge in edges}))}: the source lacks "
+            f"No target is covered by {' and '.join(sorted(lacking_beams))}: the source lacks "
             f"too many beams. Score fewer sensors at once, tilt them, or use {option('pixels', 'all')}."
         )
     label = parse_variant(variant).label

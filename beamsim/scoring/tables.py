@@ -92,6 +92,27 @@ def score_table(caption: str, scores: list[Score], unscored: list[tuple[str, str
     return Table(caption, rows)
 
 
+def sensor_table(scores: list[Score]) -> Table:
+    """What choosing a sensor comes down to: its depth error beside what it returns."""
+    caption = (
+        "Returns in the camera's view, for each frame. Of a cast sensor's rays that point into the picture,\n"
+        "unobserved ones went where the recording never looked, and empty ones met nothing in range"
+    )
+    errors = [METRIC_HEADINGS[key] for key in WITH_INTERVALS]
+    rows = [["model", "variant", *errors, "returns", "unobserved %", "empty %"]]
+    titles = variant_titles(score.variant for score in scores)
+    for score in scores:
+        assert score.in_view
+        shares = score.in_view.percent_unobserved, score.in_view.percent_empty
+        figures = [*_with_bounds(score.metrics, None), f"{score.in_view.returns:.0f}", *map(_percent, shares)]
+        rows.append([score.model, titles[score.variant], *figures])
+    return Table(caption, rows)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1f}"
+
+
 def interval_table(scores: list[Score]) -> Table:
     pixels = " on shared pixels" if scores[0].shared_pixels else ""
     caption = f"95% intervals{pixels}, from resampling whole drives"

@@ -10,6 +10,7 @@ from ..shards.frame import Frame
 from ..variants import parse_variant
 from .coverage import shared_edges, within_edges
 from .limits import NO_LIMITS, Limits
+from .unobserved import lost_targets
 
 HIDDEN_SHARE = 0.2
 
@@ -36,12 +37,17 @@ def hidden_pixels(frame: Frame) -> np.ndarray | None:
 
 
 def sharing_variants(variants: Sequence[str], pixels: str) -> list[str]:
-    """Those that are scored on the same pixels: the sensors under `auto`, every one under `shared`."""
+    """Those that are scored on the same pixels: every one under `shared`, and under `auto` too if any is cast.
+
+    Otherwise `auto` means the sensors.
+    """
     if pixels not in ("auto", "all", "shared"):
         raise BeamsimError(f"Unknown choice of pixels {pixels!r}. Use auto, all or shared.")
-    return [
-        name for name in variants if pixels == "shared" or (pixels == "auto" and parse_variant(name).sensor)
-    ]
+    if pixels == "all":
+        return []
+    if pixels == "shared" or any(parse_variant(name).is_cast for name in variants):
+        return list(variants)
+    return [name for name in variants if parse_variant(name).sensor]
 
 
 class FrameTargets:
@@ -61,6 +67,11 @@ class FrameTargets:
         self.hidden = hidden_pixels(frame)
         self.edges = shared_edges(frame, map(parse_variant, sharing), method)
         self.covered = within_edges(frame, self.edges, method, self.has_target)
+        self.lost: dict[str, int] = {}  # The targets that each cast variant costs the comparison.
+        for name in sharing:
+            if cast := frame.cast(name, method):
+                lost = lost_targets(self.target, frame.intrinsics, cast, parse_variant(name))
+                self.covered, self.lost[name] = self.covered & ~lost, int(np.count_nonzero(lost))
 
     def input(self, variant: str) -> np.ndarray:
         """(H, W) metres."""

@@ -20,6 +20,8 @@ def is_unseen(variant: str, trained: Collection[str], lasers: LaserTable) -> boo
 
 def _random_can_draw(variant: Variant, lasers: LaserTable) -> bool:
     """Whether `random_variant` can keep the same returns, under whatever name, give or take a laser."""
+    if variant.is_cast:
+        return False
     if variant.window or variant.protocol or variant.dropout >= DROP_PERCENTAGES[1] / 100:
         return False
     if not (variant.max_range == math.inf or RANGES[0] <= variant.max_range < RANGES[1]):

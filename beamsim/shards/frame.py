@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..channels.paper import PAPER_BINS
-from ..geometry.camera import Matrix, resize_intrinsics
+from ..geometry.camera import LIDAR_AT_CAMERA, Matrix, back_project, resize_intrinsics
 from ..geometry.pixels import Pixels, Size, check_size, depth_from_pixels, resize_depth
 from ..images.codecs import decode_depth, decode_image, resize_image
 from ..plumbing.caching import cached
-from ..plumbing.errors import naming
+from ..plumbing.errors import BeamsimError, naming
 from ..sweeps.labelling import Labels, check_method
 from ..sweeps.sweep import Sweep, View
-from ..variants import parse_variant
+from ..variants import Variant
 from .blocks import from_blocks
+from .cast import CastView
+from .format import metres_from_units, repeats_input
 from .hdf5 import read_part
+from .lookup import find_variant
 from .shard import Shard
 
 _NO_LASERS = (
@@ -42,6 +45,7 @@ class Frame:
         self.method, self.variants = shard.settings.method, shard.settings.variants  # The build's.
         self.source_size: Size = tuple(self._row["size"].tolist())
         self.size = size or self.source_size
+        self._casts: dict[str, CastView] = {}
 
     def __repr__(self) -> str:
         return f"<Frame {self.id}, {self.size[0]}x{self.size[1]}>"
@@ -92,31 +96,58 @@ class Frame:
         else:
             units = decode_depth(self._read("target"), self.id)
             units = units if self.size == self.source_size else resize_depth(units, self.size)
-        return _metres(units, self.target_units_per_metre)
+        return metres_from_units(units, self.target_units_per_metre)
 
     @property
     def target_repeats_input(self) -> bool:
         """Whether the target is mostly the frame's own returns, as a fused one is that had no neighbours to add."""
         if self.target_kind != "fused" or self.target is None:
             return self.target_kind == "sparse"
-        own = depth_from_pixels(self.returns.pixels, None, self.source_size, self.size) > 0
-        known = self.target > 0
-        return bool(2 * np.count_nonzero(own & known) > np.count_nonzero(known))
+        own = depth_from_pixels(self.returns.pixels, None, self.source_size, self.size)
+        return repeats_input(self.target, own)
+
+    def variant(self, name: str, method: str | None = None) -> Variant:
+        """What `name` stands for here: "at128" finds "at128+cast". A cast variant that wasn't built is refused."""
+        check_method(method := method or self.method)
+        return find_variant(self._shard.manifest, self._shard.path.parent, name, method)
+
+    def cast(self, variant: str, method: str | None = None) -> CastView | None:
+        """A cast variant's returns, mount and counts of rays. None for a variant that selects recorded returns."""
+        if not (chosen := self.variant(variant, method)).is_cast:
+            return None
+        if chosen.name not in self._casts:
+            self._casts[chosen.name] = CastView.read(
+                self._shard, self._index, self.variants.index(chosen.name)
+            )
+        return self._casts[chosen.name]
+
+    def pixels(self, variant: str, method: str | None = None) -> Pixels:
+        """The `rows`, `columns` and `metres` of `variant`'s returns at the source's resolution, each (N,)."""
+        if cast := self.cast(variant, method):
+            return cast.pixels
+        return self.returns.pixels.take(self._rows(variant, method))
 
     def depth(self, variant: str, method: str | None = None) -> NDArray[np.float32]:
-        """float32 metres (H, W), 0 where `variant` has no return. Any variant works, built or not."""
+        """float32 metres (H, W), 0 where `variant` has no return. Only a cast variant need have been built."""
+        if cast := self.cast(variant, method):
+            return depth_from_pixels(cast.pixels, None, self.source_size, self.size)
         return depth_from_pixels(self.returns.pixels, self.kept(variant, method), self.source_size, self.size)
 
     def points(self, variant: str | None = None, method: str | None = None) -> NDArray[np.float32]:
         """float32 (N, 3): the returns in view that `variant` keeps (by default all), in metres.
 
-        They are in the LiDAR's frame. Without `lidar_to_camera` they are seen from the camera, with x forward,
-        y left and z up. The frame's `size` doesn't change them.
+        They are in the recorded LiDAR's frame, those of a cast variant too. Without `lidar_to_camera` they are seen
+        from the camera, with x forward, y left and z up. The frame's `size` doesn't change them.
         """
+        if variant and (cast := self.cast(variant, method)):
+            extrinsics = LIDAR_AT_CAMERA if self.lidar_to_camera is None else self.lidar_to_camera
+            return back_project(*cast.pixels, self._row["intrinsics"].copy(), extrinsics).T
         return self.returns.points[self._rows(variant, method)]
 
     def channels(self, variant: str | None = None, method: str | None = None) -> NDArray[Any]:
-        """(N,) the channel of each row of `points(variant, method)`."""
+        """(N,) the channel of each row of `points(variant, method)`. A cast sensor's are its own beams."""
+        if variant and (cast := self.cast(variant, method)):
+            return cast.channels
         rows = self._rows(variant, method)
         with naming(self.id):
             return self.returns.labels(method or self.method).channels[rows]
@@ -141,8 +172,12 @@ class Frame:
     def kept(self, variant: str, method: str | None = None) -> NDArray[np.bool_]:
         """(N,) whether `variant` keeps each of `returns`. `method` defaults to the build's."""
         settings = self._shard.settings
-        chosen = parse_variant(variant, settings.variants)
-        check_method(method := method or settings.method)
+        chosen, method = self.variant(variant, method), method or self.method
+        if chosen.is_cast:
+            raise BeamsimError(
+                f"Variant '{chosen.label}' has returns of its own, and keeps none of the recorded ones. "
+                "Read them with the frame's `depth`, `pixels` or `points`."
+            )
         if method == settings.method and chosen.name in settings.variants:
             byte, bit = divmod(settings.variants.index(chosen.name), 8)
             return np.ascontiguousarray(self._stored_returns["variants"][:, byte]) & np.uint8(1 << bit) > 0
@@ -154,7 +189,7 @@ class Frame:
         """Every return in view, with its pixel at the source's resolution."""
         stored, row, lasers = self._stored_returns, self._row, self._shard.lasers
         rows, columns = from_blocks(stored["offset"], self._read("block_counts"), self.source_size)
-        pixels = Pixels(rows, columns, _metres(np.ascontiguousarray(stored["depth"]), row["units_per_metre"]))
+        pixels = Pixels(rows, columns, metres_from_units(stored["depth"], row["units_per_metre"]))
         tables = {"laser": lasers, "paper": PAPER_BINS}
         return Sweep(
             view=View(pixels, row["intrinsics"].copy(), self.lidar_to_camera),
@@ -180,7 +215,3 @@ class Frame:
 
     def _read(self, part: str) -> NDArray[np.uint8]:
         return read_part(self._shard.path, self._row[f"{part}_at"])
-
-
-def _metres(units: NDArray[np.uint16], units_per_metre: float) -> NDArray[np.float32]:
-    return np.multiply(units, np.float32(1 / units_per_metre), dtype=np.float32)

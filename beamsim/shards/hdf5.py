@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ..plumbing.checksums import crc32
 from ..plumbing.errors import BeamsimError
 from ..plumbing.files import write_behind
-from .format import FORMAT_VERSION, FRAME_TYPE, PARTS, check_version, damaged_shard
+from .format import check_version, damaged_shard, format_version, frame_type
 
 _WRITE_BEHIND = 4 << 20
 
@@ -52,17 +53,19 @@ class PatientFile(io.FileIO):
 class ShardWriter:
     """Streams frames into a file, so that memory doesn't grow with the shard."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, cast_places: Collection[int]) -> None:
+        self._row_type, self._version = frame_type(cast_places), format_version(cast_places)
         self._output = PatientFile(path, "w+")
         self._file = h5py.File(self._output, "w", libver=("v108", "v108"))
-        self._groups = {part: self._file.create_group(part) for part in PARTS}
+        parts = [name.removesuffix("_at") for name in self._row_type.names or () if name.endswith("_at")]
+        self._groups = {part: self._file.create_group(part) for part in parts}
         self._rows: list[NDArray[Any]] = []
         self._types: dict[np.dtype[Any], Any] = {}
         self._undated = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         self._undated.set_obj_track_times(False)
 
     def add(self, fields: dict[str, Any], parts: dict[str, NDArray[Any]]) -> None:
-        row = np.zeros(1, FRAME_TYPE)
+        row = np.zeros(1, self._row_type)
         for name, value in fields.items():
             row[name] = value
         for part, array in parts.items():
@@ -84,12 +87,12 @@ class ShardWriter:
 
     def finish(self, header: dict[str, Any]) -> None:
         tables = {
-            "frames": np.concatenate(self._rows, dtype=FRAME_TYPE),
+            "frames": np.concatenate(self._rows, dtype=self._row_type),
             "header": np.array([json.dumps(header).encode()]),
         }
         for name, data in tables.items():
             self._file.create_dataset(name, data=data).attrs["crc32"] = crc32(data.view(np.uint8))
-        self._file.attrs["format_version"] = FORMAT_VERSION
+        self._file.attrs["format_version"] = self._version
         self._file.close()
         self._output.check()
         self._output.close()

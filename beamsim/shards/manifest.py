@@ -3,14 +3,16 @@
 import json
 import zlib
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..channels.lasers import LaserTable
 from ..plumbing.errors import BeamsimError
 from ..plumbing.files import read_bytes, write_file
-from .format import FORMAT_VERSION, check_version
+from ..variants import parse_variant
+from .format import check_version, format_version
 
 MANIFEST = "manifest.json"
 
@@ -32,6 +34,11 @@ class Settings:
             name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
         }
         return cls(**values)
+
+    @cached_property
+    def cast_variants(self) -> dict[int, str]:
+        """By their place among `variants`."""
+        return {place: name for place, name in enumerate(self.variants) if parse_variant(name).is_cast}
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,13 @@ class Entry:
     problems: list[Problem] = field(default_factory=list)
     size: int = 0
     crc32: int = 0
+    rays: dict[str, list[int]] = field(default_factory=dict)  # The `RayCounts` of each cast variant.
+
+    def as_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        if not self.rays:
+            del fields["rays"]  # Readers of format 2 refuse a key that they don't know.
+        return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Entry":
@@ -86,6 +100,9 @@ class Manifest:
     definitions: dict[str, Any] = field(default_factory=dict)
     shards: list[Entry] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # On the sources: folders passed over, splits.
+    # With these, the command that built it can be given again. The options are None if they weren't recorded.
+    splits: list[str] = field(default_factory=list)
+    source_options: dict[str, Any] | None = None
 
     def total(self, table: str) -> Counter[str]:
         """The sum over shards of `counts` or `kept`."""
@@ -99,7 +116,8 @@ class Manifest:
         return merged([problem for entry in self.shards for problem in entry.problems])
 
     def write(self, folder: Path) -> None:
-        fields = {"format": "beamsim-shards", "format_version": FORMAT_VERSION, **asdict(self)}
+        fields = {"format": "beamsim-shards", "format_version": format_version(self.settings.cast_variants)}
+        fields |= asdict(replace(self, shards=[])) | {"shards": [entry.as_json() for entry in self.shards]}
         write_file(folder / MANIFEST, json.dumps(fields | {"crc32": _checksum(fields)}, indent=1) + "\n")
 
     @classmethod
@@ -129,6 +147,8 @@ class Manifest:
                 fields["definitions"],
                 [Entry.from_json(entry) for entry in fields["shards"]],
                 fields["remarks"],
+                fields.get("splits", []),
+                fields.get("source_options"),
             )
         except BeamsimError:
             raise

@@ -14,7 +14,9 @@ import numpy as np
 from ..frames.drives import telling_marks
 from ..frames.record import FrameRecord
 from ..plumbing.files import PathLike
+from ..variants import Variant
 from .frame import Frame
+from .lookup import find_variant
 from .manifest import Manifest
 from .shard import Shard
 
@@ -34,11 +36,7 @@ class Shards(Sequence[Frame]):
             settings.method,
             settings.image_size,
         )
-        self.files = [
-            Shard(self.path, entry, settings, manifest.lasers.get(entry.lasers))
-            for entry in manifest.shards
-            if entry.file
-        ]
+        self.files = [Shard(self.path, entry, manifest) for entry in manifest.shards if entry.file]
         self._starts = list(accumulate((shard.entry.frames for shard in self.files), initial=0))
 
     def __repr__(self) -> str:
@@ -61,6 +59,10 @@ class Shards(Sequence[Frame]):
         if not -len(self) <= index < len(self):
             raise IndexError(f"frame {index} of {len(self)}")
         return Frame(*self.locate(index % len(self)), self.image_size)
+
+    def variant(self, name: str, method: str | None = None) -> Variant:
+        """What `name` stands for here: "at128" finds "at128+cast". A cast variant that wasn't built is refused."""
+        return find_variant(self.manifest, self.path, name, method or self.method)
 
     def locate(self, index: int) -> tuple[Shard, int]:
         """The file that holds a frame, and the frame's place in it."""

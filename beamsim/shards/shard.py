@@ -1,30 +1,31 @@
 """One shard file, as its table of frames."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..channels.lasers import LaserTable
 from ..frames.drives import dataset_of
 from ..frames.record import SYNTHETIC, FrameRecord, frame_id
 from ..plumbing.caching import cached
 from .format import FRAME_TYPE, damaged_shard, return_type, returns_mark
 from .hdf5 import read_dataset, read_part
-from .manifest import Entry, Settings
+from .manifest import Entry, Manifest
 
 
 class Shard:
-    def __init__(self, folder: Path, entry: Entry, settings: Settings, lasers: LaserTable | None) -> None:
-        self.path, self.entry, self.settings, self.lasers = folder / entry.file, entry, settings, lasers
+    def __init__(self, folder: Path, entry: Entry, manifest: Manifest) -> None:
+        self.path, self.entry, self.manifest = folder / entry.file, entry, manifest
+        self.settings, self.lasers = manifest.settings, manifest.lasers.get(entry.lasers)
 
     @cached
     def table(self) -> NDArray[Any]:
         table = read_dataset(self.path, "frames")
         if len(table) != self.entry.frames:
             raise damaged_shard(self.path, "not the file that the manifest lists")
-        return table if table.dtype.names == FRAME_TYPE.names else self._upgraded(table)
+        return table if "returns_mark" in (table.dtype.names or ()) else self._upgraded(table)
 
     def _upgraded(self, table: NDArray[Any]) -> NDArray[Any]:
         """A table of format 1 with the later columns. Its marks take a read of every frame, so `marks` adds them."""
@@ -74,8 +75,11 @@ class Shard:
         returns = [mark or returns_mark(self.stored_returns(index)) for index, mark in stored]
         return np.column_stack([np.array(returns, np.uint64), self.table["image_mark"]])
 
-    def contents(self, index: int) -> bytes:
-        """Differs between two frames if anything that a model is given or scored on does."""
+    def contents(self, index: int, variants: Collection[str] = ()) -> bytes:
+        """Differs between two frames if anything that a model is given or scored on does.
+
+        Cast returns count only for the `variants` named, so that building another outdates nothing.
+        """
         row = self.table[index]
         values = [row[name] for name in ("size", "intrinsics", "lidar_to_camera", "forward")]
         values += [
@@ -84,4 +88,6 @@ class Shard:
             self.marks[index],
             row["target_at"][1:],
         ]
+        places = {name: place for place, name in self.settings.cast_variants.items()}
+        values += [row[f"returns_{places[name]}_at"][1:] for name in variants if name in places]
         return self.entry.lasers.encode() + b"".join(value.tobytes() for value in values)

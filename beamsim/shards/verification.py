@@ -36,6 +36,8 @@ def _faults(shard: Shard) -> list[str]:
         try:
             frame = Frame(shard, index, None)
             _ = frame.image, frame.target, frame.returns
+            for name in shard.settings.cast_variants.values():
+                frame.cast(name)
         except BeamsimError as error:
             faults.append(str(error))
     return faults

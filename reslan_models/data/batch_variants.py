@@ -35,11 +35,14 @@ class RandomVariants:
         if not dataset.batch_filter:
             raise BeamsimError("The dataset gives no channels. Make it with channels=True.")
         self.filter, self.generator = dataset.batch_filter, generator
-        self.variants = resolve_variants(dataset.frames.shards, variants, training=True)
-        for (
-            drive
-        ) in self.filter.lidars:  # So that one which can't be drawn is refused before training starts.
-            for variant in set(self.variants) - {RANDOM}:
+        self.variants = resolve_variants(
+            dataset.frames.shards, variants, training=True, method=dataset.method
+        )
+        self._shards, self._cast_variants = dataset.frames.shards, dataset.cast_variants
+        # So that one which can't be drawn is refused before training starts.
+        dataset.frames.require_fair_to(self.variants)
+        for drive in self.filter.lidars:
+            for variant in set(self.variants) - {RANDOM, *self._cast_variants}:
                 self.filter.terms([drive], [variant])
         self._made_up: dict[int, list[str]] = {}  # By the number of lasers.
         if RANDOM in self.variants:
@@ -62,14 +65,27 @@ class RandomVariants:
         if isinstance(variants, str) or len(variants) != len(drives):
             raise BeamsimError(f"Name one variant for each of the batch's {len(drives)} samples.")
         tables, shape = batch["returns"], batch["depth"].shape
-        terms = self.filter.terms(drives, variants)
+        cast = self._cast_samples(variants)
+        terms = self.filter.terms(drives, ["none" if i in cast else name for i, name in enumerate(variants)])
         if tables.device.type == "cpu":  # A compiled loop can pass over the dropped channels.
             depth = torch.empty(len(drives), shape[1:].numel(), dtype=torch.float32, device="cpu")
             self.filter.draw(tables.contiguous().numpy(), terms, depth.numpy())
         else:
             depth = draw_with_torch(tables, *terms, shape[1:].numel())
+        for sample, place in cast.items():
+            depth[sample] = batch["cast"][sample, place].flatten()
+        names = [self._cast_variants[cast[i]] if i in cast else name for i, name in enumerate(variants)]
         others = {name: value for name, value in batch.items() if name != "channels"}
-        return others | {"depth": depth.reshape(shape).to(batch["depth"].dtype), "variant": list(variants)}
+        return others | {"depth": depth.reshape(shape).to(batch["depth"].dtype), "variant": names}
+
+    def _cast_samples(self, variants: Sequence[str]) -> dict[int, int]:
+        """For each sample under a cast variant, that variant's place in the batch's `cast`."""
+        if not self._cast_variants:
+            return {}
+        names = (self._shards.variant(name, self.filter.method).name for name in variants)
+        return {
+            i: self._cast_variants.index(name) for i, name in enumerate(names) if name in self._cast_variants
+        }
 
     def _draws(self, choices: int, count: int) -> list[int]:
         draws: list[int] = []

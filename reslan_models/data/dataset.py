@@ -50,8 +50,10 @@ class DepthDataset(Dataset):
 
     - `channels`: int16 (1, H, W), the channel of the return that each pixel of `depth` shows; -1 where there is none
     - `returns`: a table of all the frame's returns, from which `RandomVariants` draws `depth` anew
+    - `cast`: float32 (K, H, W), the `depth` of each of `cast_variants`, if there are any, for `RandomVariants` too
 
-    Where the target is the frame's own scan, `hidden_share` of the returns is left out of `depth`.
+    Where the target is the frame's own scan, `hidden_share` of the returns is left out of `depth`. That
+    can't be done for a cast variant, so with one among the variants such frames aren't used.
     With `augmentation`, randomness comes from torch's generator, which DataLoader seeds for each worker;
     without, a sample is always the same.
 
@@ -61,6 +63,7 @@ class DepthDataset(Dataset):
     """
 
     unfit = "another kind of target"  # why a frame with an image may go unused
+    reads_targets = True
 
     def __init__(
         self,
@@ -76,12 +79,16 @@ class DepthDataset(Dataset):
         self.frames = require_images(as_selection(source))
         if not isinstance(source, Selection) and any(record.target_kind for record in self.frames.records):
             self.frames = self.frames.with_targets()
-        self.variants = resolve_variants(self.frames.shards, variants, training=True)
+        self.variants = resolve_variants(self.frames.shards, variants, training=True, method=method)
+        if self.reads_targets:
+            self.frames = self.frames.require_fair_to(self.variants)
         self.size = size
         self.method = method or self.frames.shards.method
         self.augmentation = augmentation
         self.hidden_share = hidden_share
         self.batch_filter = BatchFilter(self.frames, self.method) if channels else None
+        built = list(self.frames.shards.manifest.settings.cast_variants.values())
+        self.cast_variants = built if channels and len(self.frames.fair_to(built)) == len(self.frames) else []
         crop = augmentation.crop if augmentation else None
         if crop and (crop[0] > size[0] or crop[1] > size[1]):
             raise BeamsimError(
@@ -118,9 +125,12 @@ class DepthDataset(Dataset):
             if frame.target_repeats_input:
                 visible = hide_returns(visible, target, self.hidden_share, rng)
             depth *= visible
-            pixels = _pixels_of_returns(frame, window, visible)
-            extras["channels"] = torch.from_numpy(self._channel_map(frame, variant, pixels, depth))[None]
+            pixels = _sample_pixels(frame.returns.pixels, frame, window, visible)
             extras["returns"] = torch.from_numpy(self.batch_filter.table(frame, pixels))
+            extras["channels"] = torch.from_numpy(self._channel_map(frame, variant, window, depth))[None]
+            if self.cast_variants:
+                maps = [window.cut_depth(frame.depth(name)) * visible for name in self.cast_variants]
+                extras["cast"] = torch.from_numpy(np.stack(maps))
         elif frame.target_repeats_input:
             depth = hide_returns(depth, target, self.hidden_share, rng)
         return {
@@ -133,11 +143,12 @@ class DepthDataset(Dataset):
             **extras,
         }
 
-    def _channel_map(self, frame: Frame, variant: str, pixels: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        is_nearest = depth.ravel()[pixels] == frame.returns.pixels.metres
-        shown = frame.kept(variant, self.method) & (pixels >= 0) & is_nearest
+    def _channel_map(self, frame: Frame, variant: str, window: Window, depth: np.ndarray) -> np.ndarray:
+        returns = frame.pixels(variant, self.method)
+        pixels = _sample_pixels(returns, frame, window, depth > 0)
+        shown = (pixels >= 0) & (depth.ravel()[pixels] == returns.metres)
         channels = np.full(depth.shape, -1, np.int16)
-        channels.put(pixels[shown], frame.channels(method=self.method)[shown])
+        channels.put(pixels[shown], frame.channels(variant, self.method)[shown])
         return channels
 
     def _draw(self, index: int) -> Draw:
@@ -146,9 +157,11 @@ class DepthDataset(Dataset):
         return Draw(*divmod(index, len(self.variants)), seed)
 
 
-def _pixels_of_returns(frame: Frame, window: Window, visible: np.ndarray) -> np.ndarray:
+def _sample_pixels(
+    returns: Sequence[np.ndarray], frame: Frame, window: Window, visible: np.ndarray
+) -> np.ndarray:
     """Each return's flat index in the sample; -1 for those that are cut off or hidden."""
-    rows, columns, _ = frame.returns.pixels
+    rows, columns, _ = returns
     pixels = window.cut_pixels(*resize_pixels(rows, columns, frame.source_size, frame.size))
     return np.where(visible.ravel()[pixels], pixels, -1)
 

@@ -38,6 +38,7 @@ class PairDataset(DepthDataset):
     """
 
     unfit = "no neighbour in time"
+    reads_targets = False
 
     def __init__(
         self, source: Selection | Shards | str | Path, variants: Sequence[str] | None = None, **options: Any

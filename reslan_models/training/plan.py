@@ -85,6 +85,7 @@ class Plan:
     def scored_variants(self) -> list[str]:
         """Those trained on, with the shards' own in place of `random`, so that epochs can be compared."""
         built = self.given.shards.variants
+        built = [name for name in built if self.validation.fair_to([name])] or built
         return list(
             dict.fromkeys(n for name in self.dataset.variants for n in (built if name == RANDOM else [name]))
         )
@@ -93,11 +94,12 @@ class Plan:
     def scored(self) -> Selection:
         """The held-out frames to score after each epoch: few enough to take a small part of its time."""
         affordable = math.ceil(self.samples / (4 * len(self.scored_variants)))
-        return self.validation.spread(min(self.settings.validation_frames, affordable))
+        fair = self.validation.fair_to(self.scored_variants)
+        return fair.spread(min(self.settings.validation_frames, affordable))
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.dataset.frames_read.fingerprint
+        return self.dataset.frames_read.fingerprint_under(self.dataset.variants)
 
     def has_frames_of(self, trained: Provenance) -> bool:
         if "contents" in trained.resume:

@@ -1,4 +1,4 @@
-"""`format_2` was built by 0.2.0 with `build_from`, and `expected.json` is what its `summary` gave. Never regenerate it."""
+"""0.2.0 wrote `format_2` with `build_from`, and its `expected.json` with `summary`. Never regenerate them."""
 
 import json
 import shutil

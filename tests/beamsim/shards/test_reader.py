@@ -103,7 +103,7 @@ def test_verify_decodes_what_a_build_passes_through(demo_tree, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "Upgrade beamsim"),
+        ({"format_version": 4}, "Upgrade beamsim"),
         ({"lasers": {}}, "checksum"),
         ({"shards": 3}, "damaged"),
     ],
