@@ -11,7 +11,7 @@ from beamsim.plumbing.outputs import claim_file
 from .options import scan_options
 
 
-@click.command(short_help="Fit the laser table of your own LiDAR.")
+@click.command(short_help="Measure the laser angles of your own LiDAR.")
 @click.argument("scans", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--out",
@@ -19,16 +19,16 @@ from .options import scan_options
     default="lasers.json",
     show_default=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="File to write.",
+    help="The file to write the table to.",
 )
 @click.option("--name", help="The table's name.  [default: that of the sensor, if it is known]")
 @scan_options
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 def calibrate(scans: tuple[Path, ...], out: Path, name: str | None, overwrite: bool, **options: Any) -> None:
-    """Fit each laser's elevation and height from SCANS.
+    """Measure each laser's elevation and height from SCANS, and save them as a table for --lasers.
 
     SCANS are scan files, folders of them, or recordings, in the LiDAR's own frame. Motion-compensated scans
-    need a ring field. Lasers without returns get their maker's angles if the sensor is known, and else estimates.
+    need a ring field. A laser without returns gets its maker's angle if the sensor is known, or an estimate.
 
     \b
     Example:

@@ -45,7 +45,11 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="beamsim")
 def main() -> None:
-    """Simulate cheaper LiDARs from KITTI, laser by laser, and train depth completion on them.
+    """Simulate other LiDARs from a recorded drive, and train and score depth completion on them.
+
+    Start with `build`, which finds the laser of every return and writes the frames as HDF5 files
+    called shards. The other commands read those. A simulated sensor is called a variant: sparse16
+    keeps 16 evenly spaced lasers, and vlp16 stands for a Velodyne VLP-16.
 
     \b
     Examples:

@@ -28,7 +28,8 @@ def method_option(default: str | None) -> Callable[[Any], Any]:
         type=click.Choice(["laser", "paper"], case_sensitive=False),
         default=default,
         show_default=True,
-        help="Channels are physical lasers, or the ResLAN paper's elevation bins. Results aren't comparable.",
+        help="What a channel is: a physical laser, or one of the ResLAN paper's elevation bins. Results "
+        "from the two are not comparable.",
     )
 
 
@@ -77,23 +78,25 @@ def variant_options(command: Callable[..., None]) -> Any:
     lists = [
         click.option(name, multiple=True, metavar=metavar, help=text)
         for name, metavar, text in (
-            ("--sparse", "N,...", "Keep N evenly spaced channels."),
-            ("--fov", "N,...", "Keep N neighbouring channels, or a window such as 17-48."),
-            ("--variants", "NAME,...", "Any variants, such as range20 or vlp16+drop10."),
+            ("--sparse", "N,...", "Keep N evenly spaced channels (lasers)."),
+            ("--fov", "N,...", "Keep N neighbouring channels, or a span like 17-48."),
+            ("--variants", "NAME,...", "Any variants by name, such as range20 or vlp16+drop10."),
         )
     ]
     return with_options(joined, [*lists, sensor_options])
 
 
 workers_option = click.option(
-    "--workers", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: the cores allowed]"
+    "--workers", type=click.IntRange(1), metavar="N", help="How many cores to use.  [default: all allowed]"
 )
 
 
 def scan_options(command: Any) -> Any:
     """What a user's own scans can't say about themselves."""
     options = [
-        click.option("--columns", type=int, metavar="N", help="The floats for each point of a .bin scan."),
+        click.option(
+            "--columns", type=int, metavar="N", help="How many values each point of a .bin scan has."
+        ),
         click.option(
             "--lidar", metavar="NAME", help="Which LiDAR to use, if there are several: a topic or a name."
         ),
@@ -104,7 +107,8 @@ def scan_options(command: Any) -> Any:
 lasers_option = click.option(
     "--lasers",
     metavar="SENSOR",
-    help="The source's LiDAR: a name, its maker's file, or a table from `beamsim calibrate`.  [default: found]",
+    help="The LiDAR that made the recording: its name, its maker's angle file, or a table from `beamsim "
+    "calibrate`.  [default: found from the scans]",
 )
 
 
@@ -114,18 +118,19 @@ def source_options(command: Any) -> Any:
         click.option(
             "--depth-unit",
             metavar="UNIT",
-            help="Of a plain folder's PNGs: mm, cm, m, kitti, or units per metre.",
+            help="The unit of your own depth PNGs: mm, cm, m, kitti (1/256 m), or the units in a metre.",
         ),
         click.option(
             "--intrinsics",
             metavar="FX,FY,CX,CY",
             callback=lambda _context, _option, text: _numbers_or_text(text),
-            help="For recordings that have none; or a camera's calibration file.",
+            help="The camera's intrinsics, or its calibration file, for recordings that have none.",
         ),
         click.option(
             "--camera",
             metavar="NAME",
-            help="Which of several cameras to use: a topic, a name, or for a bag none.",
+            help="Which camera to use, if there are several: a topic or a name. For a bag, none builds the "
+            "LiDAR alone.",
         ),
         lasers_option,
         scan_options,

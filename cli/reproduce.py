@@ -15,9 +15,11 @@ _FILE = click.Path(path_type=Path)
 
 @click.command(short_help="Run the ResLAN paper's experiments, for its tables and figures.")
 @click.argument("sources", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--train-split", type=_FILE, help="Eigen's training list.")
-@click.option("--test-split", type=_FILE, help="Eigen's test list.")
-@click.option("--out", "-o", type=_FILE, help="Folder to write, or to carry on in.  [default: reproduction]")
+@click.option("--train-split", type=_FILE, help="The Eigen split's list of frames to train on.")
+@click.option("--test-split", type=_FILE, help="The Eigen split's list of frames to test on.")
+@click.option(
+    "--out", "-o", type=_FILE, help="The folder to write, or to carry on in.  [default: reproduction]"
+)
 @click.option("--demo", is_flag=True, help="Run it all in miniature on synthetic drives; needs no data.")
 @method_option(None)
 @recipe_options

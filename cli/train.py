@@ -28,12 +28,13 @@ from .options import method_option, variant_options
 @click.option(
     "--objective",
     type=click.Choice(["supervised", "self-supervised"]),
-    help="Learn from targets, or from consecutive frames.  [default: self-supervised for dcnet]",
+    help="Learn from depth targets, or from the motion between consecutive images.  [default: "
+    "self-supervised for dcnet]",
 )
 @click.option(
     "--flow",
     type=click.Choice(["flownet", "dis"]),
-    help="Self-supervision's optical flow. dis needs no training.  [default: dis]",
+    help="The optical flow that self-supervised training uses. dis needs no training.  [default: dis]",
 )
 @variant_options
 @method_option(None)
@@ -41,11 +42,13 @@ from .options import method_option, variant_options
 @click.option("--val-split", type=click.Path(), help="Validate on the frames in this list.")
 @targets_option
 @click.option(
-    "--hold-out/--no-hold-out", default=None, help="Without a val subset, keep drives to validate on."
+    "--hold-out/--no-hold-out",
+    default=None,
+    help="If there is no val subset, set some drives aside to validate on.  [default: hold-out]",
 )
 @device_option
-@click.option("--devices", type=int, help="GPUs, or CPU processes, on each machine.  [default: 1]")
-@click.option("--nodes", type=int, help="Machines.  [default: 1]")
+@click.option("--devices", type=int, help="How many GPUs, or CPU processes, each machine uses.  [default: 1]")
+@click.option("--nodes", type=int, help="How many machines to train on.  [default: 1]")
 def train(
     shards: Path, out: Path | None, resume: bool, config: Path | None, variants: list[str], **flags: Any
 ) -> None:

@@ -39,7 +39,7 @@ def _parsed(data: bytes, suffix: str) -> BeamFile:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise BeamsimError("not UTF-8 text. Give a beam table, saved as UTF-8.") from None
+        raise BeamsimError("the file is not UTF-8 text. Give a beam table, saved as UTF-8.") from None
     if suffix in (".txt", ".csv") and not text.lstrip().startswith("{"):
         return BeamFile(_in_degrees(_tabulated(text)))
     document = _yaml(text) if suffix in (".yaml", ".yml") else _json(text)
@@ -57,7 +57,7 @@ def _parsed(data: bytes, suffix: str) -> BeamFile:
 
 def _not_a_table(cause: str) -> BeamsimError:
     return BeamsimError(
-        f"not a beam table ({cause}). Give ROS Velodyne YAML, Ouster metadata JSON, "
+        f"this is not a beam table ({cause}). Give ROS Velodyne YAML, Ouster metadata JSON, "
         "Hesai's or RoboSense's angle file, or a list of degrees."
     )
 
@@ -121,7 +121,7 @@ def _tabulated(text: str) -> tuple[float, ...]:
     """The elevations in one row, one column or a table. Headings, blank lines and # comments are passed over."""
     if re.search(r"^LaserNum\W+[0-9]+\W+BlockNum", text, re.MULTILINE | re.IGNORECASE):
         raise BeamsimError(
-            "Hesai's channel configuration, which says when lasers fire and holds no angles. "
+            "this is Hesai's channel configuration, which says when lasers fire and holds no angles. "
             "Give the unit's angle correction file."
         )
     lines = [_COMMENT.sub("", line) for line in text.replace("\N{MINUS SIGN}", "-").splitlines()]
@@ -131,14 +131,17 @@ def _tabulated(text: str) -> tuple[float, ...]:
         if words := [cell for cell in cells if not _NUMBER.fullmatch(cell)]:
             if rows or len(words) < len(cells) or not _HEADING.fullmatch(cells[0]):
                 raise BeamsimError(
-                    f"line {number}: {words[0][:20]!r} is no angle. Write degrees as -1.5, and remarks after #."
+                    f"line {number}: {words[0][:20]!r} is no angle. Write degrees like -1.5, and put any "
+                    "remarks after a #."
                 )
             if re.search(r"\brad(ians?)?\b", line.lower().replace("_", " ")):
                 raise BeamsimError(f"line {number} says radians. Convert the angles to degrees.")
         elif cells:
             rows.append(list(map(float, cells)))
             if re.search(r"[0-9],[0-9]", line) and re.search(r"[0-9]\"?(;|\s|,\")\s*\"?-?[0-9]", line):
-                raise BeamsimError(f"line {number}: decimal commas. Write degrees as -1.5.")
+                raise BeamsimError(
+                    f"line {number} has decimal commas. Write degrees with a point, like -1.5."
+                )
             if len(cells) != len(rows[0]):
                 raise _uneven_line(number)
     if len(rows) <= 1:
@@ -147,7 +150,8 @@ def _tabulated(text: str) -> tuple[float, ...]:
     has_heading = _HEADING.fullmatch("".join(lines).lstrip("\"' \t"))
     if len(rows[0]) > 2 or (len(rows[0]) == 2 and (has_heading or all(row[0].is_integer() for row in rows))):
         raise BeamsimError(
-            "a table, or decimal commas. Head the column of angles 'Elevation', and write degrees as -1.5."
+            "it has several columns, so it is a table, or decimal commas split its numbers. Head the "
+            "column of angles 'Elevation', and write degrees as -1.5."
         )
     return tuple(row[0] for row in rows)
 
@@ -175,7 +179,8 @@ def _elevation_column(lines: list[str]) -> list[str]:
 
 def _uneven_line(number: int) -> BeamsimError:
     return BeamsimError(
-        f"line {number}: a missing value, or decimal commas. Give every line as many values, with degrees as -1.5."
+        f"line {number} has a missing value, or decimal commas. Give every line the same number of values, "
+        "and write degrees like -1.5."
     )
 
 

@@ -58,7 +58,8 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
         raise refusal(
             f"No KITTI camera has the focal length {intrinsics[0, 0]:.1f} x {focal_length:.1f} px.",
             "Filter a map before resizing it. For another camera, pass its extrinsics as lidar_to_camera and "
-            f"its LiDAR as {option('lasers')}. A depth camera has no lasers: give it variants such as range3",
+            f"its LiDAR as {option('lasers')}. A depth camera has no lasers, so give it variants that need "
+            "none, such as range3",
         )
     if tolerance > lasers.smallest_gap / 2:
         raise refusal(
@@ -67,7 +68,8 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
         )
     if len(pixels.rows) < MIN_RETURNS:
         raise refusal(
-            f"The depth map has too few returns to tell their lasers ({len(pixels.rows)}; it takes {MIN_RETURNS}).",
+            f"The depth map has too few returns to tell their lasers ({len(pixels.rows)}; at least "
+            f"{MIN_RETURNS} are needed).",
             "Filter it before cropping or thinning it",
         )
 

@@ -17,13 +17,13 @@ def why_no_cones(scan: Scan, lasers: LaserTable) -> BeamsimError:
     scan = scan[is_return(scan)]
     if len(scan) < MIN_RETURNS:
         return BeamsimError(
-            f"The scan has too few points to tell its lasers ({len(scan)}; it takes {MIN_RETURNS}). "
+            f"The scan has too few points to tell its lasers ({len(scan)}; at least {MIN_RETURNS} are needed). "
             f"Give whole scans, or name the sensor with {option('lasers')}."
         )
     check_metres(float(np.median(np.hypot(scan[:, 0], scan[:, 1]))))
     if next(likely_motions(scan, lasers), None) is not None and not _is_narrow(scan):
         return BeamsimError(
-            "The scan was motion-compensated, which lifts points off their lasers' cones, "
+            "The scan was motion-compensated, which moves points off their lasers' elevations, "
             f"and its order doesn't tell their lasers either. {_AS_RECORDED}"
         )
     return BeamsimError(_cause(scan))

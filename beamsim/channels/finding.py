@@ -91,7 +91,8 @@ def _check_rings(measured: MeasuredCones) -> None:
         raise BeamsimError("Fewer than two rings have returns. Give scans of a scene that the lasers reach.")
     if (scatter := np.median(measured.scatters)) > _MAX_SCATTER:
         raise BeamsimError(
-            f"The scan's rings stray {scatter:.0f} degrees from any cone, so it is not in the LiDAR's own frame, "
+            f"The scan's rings stray {scatter:.0f} degrees from any fixed elevation, so it is not in the "
+            "LiDAR's own frame, "
             "or not from a spinning LiDAR. Give scans as their driver recorded them."
         )
     if abs(height := np.median(measured.heights)) > 0.5:

@@ -58,7 +58,8 @@ class LaserTable:
             )
         if not ((abs(elevations) < 90) & (abs(heights) < 1)).all():
             raise BeamsimError(
-                "Lasers must lie within 90 degrees and 1 m. Give scans in the LiDAR's own frame."
+                "Lasers must lie within 90 degrees of the horizon, and start within 1 m of the origin. "
+                "Give scans in the LiDAR's own frame."
             )
 
     def __len__(self) -> int:

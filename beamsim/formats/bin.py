@@ -38,7 +38,7 @@ def read_bin(path: PathLike, columns: int | None = None) -> ScanFile:
     if len(data) % (4 * count):
         if columns:
             raise BeamsimError(
-                f"{path}: cut short, or not {count} columns of float32. Check {option('columns')}."
+                f"{path}: the file is cut short, or not {count} columns of float32. Check {option('columns')}."
             )
         raise damaged(path, f"cut short, part of the way through a point of {count} columns")
     with naming(path):

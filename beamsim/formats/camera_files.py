@@ -142,7 +142,7 @@ def _camera(entries: Entries) -> CameraFile | None:
         mirror, stated = stated[:1], stated[1:]
     elif model in ("ds", "eucm"):
         raise BeamsimError(
-            f"the camera model {model} is not read. Calibrate with pinhole-equi or omni-radtan."
+            f"the camera model {model} is not read by beamsim. Calibrate with pinhole-equi or omni-radtan."
         )
     intrinsics = read_intrinsics(stated)
     # A bare T is a LiDAR's only beside a camera, and only as a matrix: a stereo rig's T is a translation.
@@ -175,7 +175,7 @@ def _lens(entries: Entries, intrinsics: Matrix, camera_model: str, mirror: Any) 
         coefficients = _scalars(dict.fromkeys(names.split(), "0") | entries, names)
     elif len(coefficients) < 4 and coefficients.any():
         raise BeamsimError(
-            f"{len(coefficients)} distortion coefficients. List four or more, in OpenCV's order."
+            f"it has only {len(coefficients)} distortion coefficients. List four or more, in OpenCV's order."
         )
     if mirror is not None:
         return lens_of(intrinsics, "unified", np.append(mirror, coefficients))

@@ -27,7 +27,7 @@ def parse_document(text: str) -> dict[str, Any]:
     except (yaml.YAMLError, ElementTree.ParseError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)
-        raise BeamsimError(f"not valid YAML or XML ({cause[:100]}). Correct the file.") from error
+        raise BeamsimError(f"the file is not valid YAML or XML ({cause[:100]}). Correct the file.") from error
     return document if isinstance(document, dict) else {}
 
 

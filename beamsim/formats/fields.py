@@ -37,7 +37,7 @@ def coordinate_fields(rows: Rows) -> list[str]:
     names = [name for axis in "xyz" if (name := _field(rows, (axis,)))]
     if len(names) < 3:
         found = ", ".join(rows.dtype.names or ())[:80]
-        raise BeamsimError(f"no x, y and z among its fields ({found}). Save the scan with them.")
+        raise BeamsimError(f"the scan has no x, y and z among its fields ({found}). Save the scan with them.")
     return names
 
 

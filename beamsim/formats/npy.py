@@ -39,7 +39,7 @@ def read_array(path: PathLike) -> NDArray[Any]:
     data = scan_bytes(path)
     start = data[: 1 << 14].tobytes()
     if not start.startswith(npy.MAGIC_PREFIX):
-        raise BeamsimError(f"{path}: not in NumPy's .npy format. Save one array with numpy.save.")
+        raise BeamsimError(f"{path}: the file is not in NumPy's .npy format. Save one array with numpy.save.")
     header = io.BytesIO(start)
     try:
         read = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0

@@ -34,13 +34,15 @@ def read_pcd(path: PathLike) -> ScanFile:
     }
     if not header.keys() & {"VERSION", "FIELDS", "COLUMNS"}:
         raise BeamsimError(
-            f"{path}: no PCD header. If it is in another format, give it that format's suffix."
+            f"{path}: the file has no PCD header. If it is in another format, give it that format's suffix."
         )
     if not data_line:
         raise damaged(path, "cut short in its header")
     encoding, body = data_line[1].decode().lower(), data[data_line.end() :]
     if encoding not in ("ascii", "binary", "binary_compressed"):
-        raise BeamsimError(f"{path}: DATA {encoding[:40]} is not read. Save it as ascii or binary.")
+        raise BeamsimError(
+            f"{path}: the encoding DATA {encoding[:40]} is not read. Save the scan as ascii or binary."
+        )
     with naming(path):
         fields, points, viewpoint = _parsed(header)
     try:
@@ -51,7 +53,7 @@ def read_pcd(path: PathLike) -> ScanFile:
     except (ValueError, RuntimeError, struct.error) as error:
         raise damaged(path, f"not a readable PCD file ({str(error).partition(';')[0][:100]})") from error
     if len(rows) != points:
-        raise damaged(path, f"{len(rows)} points, where its header says {points}")
+        raise damaged(path, f"it holds {len(rows)} points, where its header says {points}")
     with naming(path):
         x, y, z, w, *axis = viewpoint
         pose = None if viewpoint == _NO_VIEWPOINT else pose_from_quaternion([*axis, w], [x, y, z])

@@ -25,7 +25,7 @@ def read_ply(path: PathLike) -> ScanFile:
     header, end, _ = scan_bytes(path, 1 << 16).tobytes().partition(b"end_header")
     if not header.startswith(b"ply"):
         raise BeamsimError(
-            f"{path}: no PLY header. If it is in another format, give it that format's suffix."
+            f"{path}: the file has no PLY header. If it is in another format, give it that format's suffix."
         )
     if not end:
         raise damaged(path, "cut short in its header")
@@ -33,7 +33,7 @@ def read_ply(path: PathLike) -> ScanFile:
     counts = {name: int(count) for name, count in _ELEMENT.findall(header)}
     if counts.get(b"face") or b"vertex" not in counts:
         raise BeamsimError(
-            f"{path}: a mesh or a model, not a scan. Save the LiDAR's points as vertices alone."
+            f"{path}: this is a mesh or a model, not a scan. Save the LiDAR's points as vertices alone."
         )
     with naming(path):
         check_size(max(counts.values()), header.count(b"property"), 0)
@@ -42,7 +42,7 @@ def read_ply(path: PathLike) -> ScanFile:
             ply = plyfile.PlyData.read(path)
     except (plyfile.PlyHeaderParseError, UnicodeDecodeError, ValueError) as error:
         raise BeamsimError(
-            f"{path}: a form of PLY that is not read ({str(error)[:80]}). Save it as PCD, or as PLY with an "
+            f"{path}: this is a form of PLY that is not read ({str(error)[:80]}). Save it as PCD, or as PLY with an "
             "ASCII header and the standard types."
         ) from error
     except (plyfile.PlyElementParseError, OverflowError) as error:

@@ -71,7 +71,7 @@ def _table(path: PathLike) -> tuple[NDArray[np.float64], list[int]]:
         if (row := _COMMENT.sub("", line).strip())
     }
     if not rows:
-        raise BeamsimError(f"{path}: no poses. {_FORMS}")
+        raise BeamsimError(f"{path}: the file holds no poses. {_FORMS}")
     count = len(rows[first + 1].split())
     named = _named_columns("\n".join(lines[:first]).rstrip().rpartition("\n")[2], count)
     if count not in _COUNTS and not named:

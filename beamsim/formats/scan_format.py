@@ -28,8 +28,8 @@ class ScanFile(NamedTuple):
 def check_size(points: int, values: int, row_bytes: int) -> None:
     if points > MAX_POINTS or values > MAX_VALUES or points * row_bytes > MAX_SCAN_BYTES:
         raise BeamsimError(
-            f"past the limit of {MAX_POINTS:,} points, {MAX_VALUES} values for each, or "
-            f"{MAX_SCAN_BYTES >> 20} MiB. Save one sweep to a file."
+            f"the scan is past the limit of {MAX_POINTS:,} points, {MAX_VALUES} values for each, or "
+            f"{MAX_SCAN_BYTES >> 20} MiB. Save each sweep in a file of its own."
         )
 
 

@@ -18,7 +18,9 @@ def read_text(path: PathLike) -> str:
     try:
         return read_bytes(path, _MAX_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise BeamsimError(f"{Path(path)}: not UTF-8 text. Restore the file, or save it as UTF-8.") from None
+        raise BeamsimError(
+            f"{Path(path)}: the file is not UTF-8 text. Restore it, or save it as UTF-8."
+        ) from None
 
 
 def parse_numbers(text: str, count: int | tuple[int, ...], where: object) -> NDArray[np.float64]:

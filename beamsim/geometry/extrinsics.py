@@ -46,7 +46,8 @@ def check_mounting(lidar_to_camera: Matrix, what: str, file_text: str, home: str
         slip = f"it puts the camera {baseline:.1f} m from the LiDAR. Give the translation in metres, not centimetres."
     if slip and not re.search(r"#\s*as mounted", file_text, re.IGNORECASE):
         raise BeamsimError(
-            f"{what} can't be right: {slip} If the sensors really sit so, add the line '# as mounted' to {home}."
+            f"{what} can't be right: {slip} If the sensors really are mounted that way, add the line '# as "
+            f"mounted' to {home}."
         )
 
 

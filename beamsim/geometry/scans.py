@@ -55,7 +55,8 @@ def check_metres(typical: float, reach: float = 0.0) -> None:
     """Refuse returns whose `typical` distance is farther than any LiDAR sees, and far beyond `reach`."""
     if typical > max(_USUAL_REACH, 3 * reach):
         raise BeamsimError(
-            f"The typical return is {typical:,.0f} away, so these are not in metres, or are in a map's frame. Give "
+            f"The typical return is {typical:,.0f} away, so the values are not in metres, or are in a map's "
+            "frame. Give "
             "metres from the sensor: divide KITTI's depth units by 256, or millimetres by 1000."
         )
 

@@ -44,7 +44,9 @@ class Trajectory:
     def __init__(self, times: ArrayLike, poses: ArrayLike) -> None:
         times, poses = np.asarray(times, np.float64), np.asarray(poses, np.float64).reshape(-1, 4, 4)
         if times.shape != (len(poses),):
-            raise BeamsimError(f"{times.size} times for {len(poses)} poses. Give one time for each pose.")
+            raise BeamsimError(
+                f"there are {times.size} times for {len(poses)} poses. Give one time for each pose."
+            )
         known = np.isfinite(times) & np.isfinite(poses).all(axis=(1, 2))
         self.times, firsts = np.unique(times[known], return_index=True)
         self.poses = poses[known][firsts]

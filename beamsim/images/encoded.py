@@ -32,7 +32,9 @@ def checked_encoded(data: bytes, path: object) -> Encoded:
         elif data.startswith(b"\xff\xd8"):
             encoded = _checked_jpeg(data, path)
         elif data[:64].strip(b"\0"):
-            raise BeamsimError(f"{path}: not a PNG or JPEG file, whatever its name says. Convert it to one.")
+            raise BeamsimError(
+                f"{path}: this is not a PNG or JPEG file, whatever its name says. Convert it to one."
+            )
         else:
             raise damaged(path, "empty file")
     except struct.error:
@@ -44,7 +46,9 @@ def checked_encoded(data: bytes, path: object) -> Encoded:
 def read_encoded_depth(path: PathLike) -> Encoded:
     encoded = read_encoded(path)
     if not encoded.is_depth:
-        raise BeamsimError(f"{path}: a picture, not a depth map. Depth must be a one-channel, 16-bit PNG.")
+        raise BeamsimError(
+            f"{path}: this is a picture, not a depth map. Depth must be a one-channel, 16-bit PNG."
+        )
     return encoded
 
 

@@ -36,7 +36,7 @@ def opened(path: PathLike, limit: int) -> Iterator[FileIO]:
         with FileIO(path) as file:
             if os.fstat(file.fileno()).st_size > limit:
                 raise BeamsimError(
-                    f"{path}: larger than the limit of {limit >> 20} MiB. Check that it is the right file."
+                    f"{path}: the file is larger than the limit of {limit >> 20} MiB. Check that it is the right file."
                 )
             yield file
     except OSError as error:

@@ -28,7 +28,8 @@ def calibrate(paths: PathLike | Sequence[PathLike], name: str | None = None, **o
     recordings = [recording for recording in open_recordings(paths, **options) if recording.scans]
     if not recordings:
         raise BeamsimError(
-            f"No scans in {', '.join(map(str, as_paths(paths)))}. Depth maps don't show the lasers."
+            f"No scans in {', '.join(map(str, as_paths(paths)))}. Lasers can't be measured from depth maps, "
+            "so name a folder of scans."
         )
     lidars = {origin.lidar for each in recordings if (origin := each.origin(each.name))} - {""}
     if len(lidars) > 1:
@@ -55,4 +56,4 @@ def _check_one_sensor(recordings: list[Recording]) -> None:
     }
     if len(known) > 1:
         listed = ", ".join(f"{drive} ({name})" for name, drive in known.items())
-        raise BeamsimError(f"These are from different LiDARs: {listed}. Name the scans of one.")
+        raise BeamsimError(f"These scans are from different LiDARs: {listed}. Name the scans of one.")

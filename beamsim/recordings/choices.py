@@ -36,5 +36,9 @@ class Choice:
         (where, names), stated = self.first_miss, option(self.keyword, self.wanted)
         if self.is_met:
             return [f"{stated} was ignored for the recordings that have none of that name, such as {where}."]
-        remedy = f"Choose from {', '.join(names)}." if names else "It has none, so leave that out."
-        raise BeamsimError(f"{where}: {stated} is none of its own. {remedy}")
+        remedy = (
+            f"Choose from {', '.join(names)}."
+            if names
+            else "It has none to choose from, so leave that option out."
+        )
+        raise BeamsimError(f"{where}: {stated} matches nothing in this recording. {remedy}")

@@ -76,7 +76,8 @@ def _projected_scan(
 ) -> tuple[Sweep, float]:
     if rig.lidar_to_camera is None:
         raise BeamsimError(
-            f"{recording.scans[number]}: nothing places the LiDAR. Add lidar_to_camera.txt, a 4x4 matrix."
+            f"{recording.scans[number]}: nothing says where the LiDAR is relative to the camera. Add "
+            "lidar_to_camera.txt, a 4x4 matrix."
         )
     if camera in recording.times:
         # The vehicle moves between the sweep and the exposure, so the way leads through the world.
@@ -113,7 +114,9 @@ def _common_size(sources: dict[str, Any], rig: Rig, parts: dict[str, Encoded | N
     sizes = {"the calibration": rig.size} if rig.size else {}
     sizes |= {str(sources[part]): encoded.size for part, encoded in parts.items() if encoded}
     if not sizes:
-        raise BeamsimError(f"{sources['scan']}: nothing tells the camera's size. Add the frame's image.")
+        raise BeamsimError(
+            f"{sources['scan']}: the size of the camera's image is unknown. Add the frame's image."
+        )
     (first, size), *others = sizes.items()
     for path, other in others:
         if other != size:

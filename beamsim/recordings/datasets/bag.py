@@ -110,7 +110,7 @@ class Bag(Recording):
             notes += self.placed_cameras[camera].notes
         moments = [None, camera] if number in self.times.get(camera, ()) else [None]
         if self.trajectory and any(self.pose(number, moment) is None for moment in moments):
-            notes.append("no pose at its time, so the vehicle's motion is not allowed for")
+            notes.append("no pose at its time, so the vehicle's motion is not corrected for")
         return notes
 
     def read_scan(self, number: int) -> ScanFile:

@@ -113,6 +113,6 @@ class Index:
 def _storage(file: Path) -> Storage:
     if file.suffix.lower() not in _STORAGES:
         raise BeamsimError(
-            f"{file}: compressed as a whole, so it can't be searched. Unpack it with `zstd -d`."
+            f"{file}: the file is compressed as a whole, so it can't be searched. Unpack it with `zstd -d`."
         )
     return _STORAGES[file.suffix.lower()](file)

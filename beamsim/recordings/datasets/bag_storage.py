@@ -64,7 +64,7 @@ class Storage(ABC):
                 ) from error
             cause = (str(error) or type(error).__name__).splitlines()[0][:80].rstrip(".")
             raise BeamsimError(
-                f"{self.path}: damaged, cut short or not indexed ({cause}). Copy it again, or {self.repair}."
+                f"{self.path}: the bag is damaged, cut short or not indexed ({cause}). Copy it again, or {self.repair}."
             ) from error
 
 

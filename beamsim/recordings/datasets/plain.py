@@ -56,9 +56,14 @@ class Plain(Recording):
             if (
                 is_loose and root in laid_out and folder.source.is_dir()
             ):  # Such as a mesh or a map of the scene.
-                recording.unmet_need = f"{root}: loose files beside a recording. Name them to use them."
+                recording.unmet_need = (
+                    f"{root}: these loose files beside a recording may not be sweeps. Name them to use them."
+                )
             elif is_doubtful and is_beside_other:
-                recording.unmet_need = f"{root}: loose scans beside a dataset. Name the folder to use them."
+                recording.unmet_need = (
+                    f"{root}: these loose scans beside a dataset may not be sweeps. "
+                    "Name the folder to use them."
+                )
             else:
                 recording.subset = subset_of(root, folder.source)
                 recording._fill(parts, named_files if folder.source.is_file() else None)
@@ -127,7 +132,7 @@ class Plain(Recording):
             posed = list(range(len(poses)))
         else:
             raise BeamsimError(
-                f"{path}: {len(poses):,} poses for {len(numbers):,} frames. Give one line for each."
+                f"{path}: it holds {len(poses):,} poses for {len(numbers):,} frames. Give one line for each frame."
             )
         if file.times is not None:
             self.times[None] = dict(zip(posed, file.times.tolist(), strict=True))
@@ -161,7 +166,7 @@ class Plain(Recording):
             return Rig(read_intrinsics(own), self._lidar_to_camera, size)
         if not described or described.intrinsics is None:
             raise BeamsimError(
-                f"{sources.get('depth') or sources['scan']}: no intrinsics file of that name. Add one."
+                f"{sources.get('depth') or sources['scan']}: there is no intrinsics file of the same name. Add one."
             )
         return Rig(described.intrinsics, self._lidar_to_camera, size, described.lens)
 

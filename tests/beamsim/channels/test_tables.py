@@ -35,7 +35,7 @@ def test_a_saved_table_comes_back(tmp_path):
     ],
 )
 def test_other_json_is_refused_in_plain_words(tmp_path, text):
-    with pytest.raises(beamsim.BeamsimError, match=r"a\.json: not a beam table") as refusal:
+    with pytest.raises(beamsim.BeamsimError, match=r"a\.json: this is not a beam table") as refusal:
         laser_table(put(tmp_path / "a.json", text))
     assert not re.search("object|argument|Expecting", str(refusal.value).partition("a.json")[2])
 

@@ -128,7 +128,7 @@ def test_broken_files_get_a_short_error_that_names_them(kind, tmp_path):
     whole, random = file.read_bytes(), np.random.default_rng(0)
     for length in (0, 5, 5000, len(whole) // 2):
         file.write_bytes(whole[:length])
-        with pytest.raises(BeamsimError, match=f"{file.name}: damaged, cut short or not indexed") as error:
+        with pytest.raises(BeamsimError, match=f"{file.name}: the bag is damaged, cut short or not indexed") as error:
             beamsim.open_recordings(path)
         assert len(str(error.value)) < len(str(file)) + 200
     for start in [*random.integers(0, 5000, 30), *random.integers(len(whole) - 3000, len(whole) - 8, 30)]:
@@ -213,7 +213,7 @@ def test_a_choice_may_be_meant_for_one_source_only(demo_tree, tmp_path):
     (remark,) = summary.manifest.remarks
     assert summary.frames == 2 and "was ignored" in remark and "cart.bag" in remark
 
-    with pytest.raises(BeamsimError, match=r"none of its own\. Choose from /front/points, /rear/points"):
+    with pytest.raises(BeamsimError, match=r"this recording\. Choose from /front/points, /rear/points"):
         beamsim.open_recordings(bags, lidar="roof")
-    with pytest.raises(BeamsimError, match=r"none of its own\. Choose from image_02"):
+    with pytest.raises(BeamsimError, match=r"matches nothing in this recording\. Choose from image_02"):
         beamsim.open_recordings(demo_tree, camera="front")
