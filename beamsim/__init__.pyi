@@ -19,6 +19,7 @@ from .frames.selection import select_frames as select_frames
 from .frames.selection import split_frames as split_frames
 from .frames.splits import Split as Split
 from .frames.splits import read_split as read_split
+from .geometry.boxes import Boxes as Boxes
 from .geometry.camera import resize_intrinsics as resize_intrinsics
 from .geometry.pixels import resize_depth as resize_depth
 from .images.codecs import read_depth as read_depth

@@ -16,7 +16,9 @@ from ..plumbing.errors import BeamsimError
 from ..plumbing.files import PathLike, partial_beside
 from ..plumbing.outputs import claim_file
 from ..plumbing.pool import in_order, worker_count
+from ..recordings.datasets.kitti_boxes import TRACKLETS
 from ..recordings.datasets.kitti_oxts import KITTI_IMU_TO_LIDAR
+from .labels import tracklets_of
 from .sensors import oxts_record, photograph, sweep
 from .street import Street, make_street
 
@@ -27,7 +29,7 @@ _NOTICE = "Synthetic data, ray-cast by beamsim with KITTI's sensor geometry. Non
 def write_demo(
     folder: PathLike, drives: int = 3, frames: int = 8, cameras: Sequence[str] = ("image_02",), seed: int = 0
 ) -> Path:
-    """Ray-cast street drives into the new `folder`, in KITTI's layout, with dense ground truth.
+    """Ray-cast street drives into the new `folder`, in KITTI's layout, with dense ground truth and cars' boxes.
 
     The last of several drives is the "val" subset. `proj_depth/channels` holds each pixel's true laser plus 1.
 
@@ -51,6 +53,7 @@ def write_demo(
             raw, maps = root / _DAY / name, root / ("val" if 0 < index == drives - 1 else "train") / name
             for marked in (root, root / _DAY, raw, maps):
                 _file(marked / SYNTHETIC_MARKER).write_text(_NOTICE)
+            (raw / TRACKLETS).write_text(tracklets_of(street, frames))
             times = "".join(
                 f"{np.datetime64('2011-09-26T12', 'ns') + np.timedelta64(int(n * SWEEP_SECONDS * 1e9), 'ns')}\n"
                 for n in range(frames)

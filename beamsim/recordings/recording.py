@@ -15,6 +15,7 @@ from ..channels.rings import map_rings
 from ..formats.fields import rings_of, scan_of, times_of
 from ..formats.scan_files import ScanFile, read_scan_file
 from ..frames.record import FrameRecord
+from ..geometry.boxes import Boxes
 from ..geometry.camera import LIDAR_AT_CAMERA, Matrix, Rig
 from ..geometry.motion import Motion
 from ..geometry.pixels import KITTI_UNITS_PER_METRE
@@ -79,6 +80,9 @@ class Recording(Listing, ABC):
     forward = 0.0  # The vehicle's heading, in whole degrees to the left of the LiDAR's x axis.
     # If its points' times count from the moment that the head faces forward: the seconds that a turn takes.
     sweep_seconds: float | None = None
+    is_main_lidar = (
+        True  # Of a vehicle with several, each of which is a recording: whether this one sees most.
+    )
     units_per_metre: float = KITTI_UNITS_PER_METRE  # Of its depth PNGs.
     unmet_need: str | None = None  # What the user must supply before it can be built.
     trajectory: Trajectory | None = None  # The LiDAR's, on the clock of `times`.
@@ -154,6 +158,10 @@ class Recording(Listing, ABC):
         from ..scenes.gathering import Scenes
 
         return Scenes(self).around(number, leave_out)
+
+    def boxes(self, number: int) -> Boxes | None:
+        """The frame's labelled objects, in the frame of its deskewed sweep. None if the frame isn't labelled."""
+        return None
 
     def read_scan(self, number: int) -> ScanFile:
         return read_scan_file(self.scans[number], self.options.columns)

@@ -21,6 +21,7 @@ from ...formats.feather import read_columns
 from ...formats.scan_files import ScanFile, read_scan_file
 from ...formats.timestamps import nearest_in_time
 from ...frames.record import safe_name
+from ...geometry.boxes import Boxes
 from ...geometry.camera import Matrix, Rig, checked_intrinsics, heading_of, upright_turn
 from ...geometry.motion import deskew
 from ...geometry.scans import Scan, as_scan
@@ -39,6 +40,7 @@ _TABLES = {
     "cameras": "calibration/intrinsics.feather",
     "poses": "city_SE3_egovehicle.feather",
 }
+_ANNOTATIONS = "annotations.feather"
 _LIDARS, _LASERS = ("up_lidar", "down_lidar"), 32  # `laser_number` counts through them in this order.
 _RING_CAMERAS = [
     "ring_front_center",
@@ -57,7 +59,7 @@ class Argoverse2(Recording):
         if options.lasers and lidar == "down_lidar" and _looks_down(options.lasers):
             options = replace(options, lasers=_upside_down(options.lasers))
         super().__init__(f"{safe_name(log.name)}_{lidar}", log, options)
-        self.lidar = lidar
+        self.lidar, self.is_main_lidar = lidar, lidar == "up_lidar"
         self.shared = {part: str(log / name) for part, name in _TABLES.items() if (log / name).is_file()}
         if "mounts" not in self.shared:
             self.unmet_need = (
@@ -166,6 +168,13 @@ class Argoverse2(Recording):
     def motion(self, number: int) -> None:
         """The sweeps come deskewed, to the time in their names."""
 
+    def boxes(self, number: int) -> Boxes | None:
+        if not (path := self.path / _ANNOTATIONS).is_file():
+            return None
+        nanoseconds, boxes = self.once(_read_boxes, str(path))
+        rows = np.flatnonzero(nanoseconds == int(Path(self.scans[number]).stem))
+        return boxes.take(rows).transformed(np.linalg.inv(self._lidar_to_vehicle))
+
     # Calibration and poses
 
     def rig(self, camera: str, number: int) -> Rig:
@@ -227,7 +236,7 @@ class Argoverse2(Recording):
 
     def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         cameras = (f"sensors/cameras/{camera}" for camera in self.cameras)
-        for name in (*_TABLES.values(), "annotations.feather", "map", *cameras):
+        for name in (*_TABLES.values(), _ANNOTATIONS, "map", *cameras):
             yield f"{self._export_root}/{name}", self.path / name
 
 
@@ -274,6 +283,13 @@ def _read_poses(path: str, key: str) -> tuple[NDArray[Any], Matrix]:
     keys, *values = read_columns(path, (key, "qx", "qy", "qz", "qw", "tx_m", "ty_m", "tz_m"))
     with naming(path):
         return keys, pose_from_quaternion(np.column_stack(values[:4]), np.column_stack(values[4:]))
+
+
+def _read_boxes(path: str) -> tuple[NDArray[Any], Boxes]:
+    """Each box's sweep, by its time, and the boxes in the vehicle's frame."""
+    nanoseconds, poses = _read_poses(path, "timestamp_ns")
+    categories, *sizes = read_columns(path, ("category", "length_m", "width_m", "height_m"))
+    return nanoseconds, Boxes(poses, np.column_stack(sizes), categories.tolist())
 
 
 def _looks_down(lasers: LaserTable) -> bool:

@@ -39,6 +39,12 @@ class CalibrationFile:
     def transform(self) -> Matrix:
         return rigid(self.matrix("R", 9), self.matrix("T", 3))
 
+    def lidar_to_rectified(self) -> Matrix:
+        """Of an object-detection or odometry file: to the rectified reference camera."""
+        transform = self.matrix("Tr_velo_to_cam" if "R0_rect" in self else "Tr", 3, 4)
+        rectify = self.matrix("R0_rect", 3, 3) if "R0_rect" in self else np.eye(3)
+        return self.checked(rigid(rectify @ transform[:, :3], rectify @ transform[:, 3]))
+
     def checked(self, lidar_to_camera: Matrix) -> Matrix:
         """Users put their own rigs into KITTI's layouts, with their own slips."""
         what = f"{self.path}: the LiDAR's transform"
@@ -69,10 +75,7 @@ def single_file_rig(path: PathLike, camera: str, sized: bool = False) -> Rig:
     The file has no image size; `sized` asks for that of the KITTI camera with the same intrinsics.
     """
     file = CalibrationFile(path)
-    transform = file.matrix("Tr_velo_to_cam" if "R0_rect" in file else "Tr", 3, 4)
-    rectify = file.matrix("R0_rect", 3, 3) if "R0_rect" in file else np.eye(3)
-    to_reference = file.checked(rigid(rectify @ transform[:, :3], rectify @ transform[:, 3]))
-    rig = rectified_rig(file, f"P{camera[-1]}", to_reference, None)
+    rig = rectified_rig(file, f"P{camera[-1]}", file.lidar_to_rectified(), None)
     sizes = (known.size for known in KITTI_RIGS.values() if known.has_camera(rig.intrinsics))
     return replace(rig, size=next(sizes, None)) if sized else rig
 

@@ -5,15 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from ...formats.text import read_text
+from ...geometry.boxes import Boxes
 from ...geometry.camera import Rig
 from ...plumbing.errors import BeamsimError
 from ..folders import Folder
 from ..options import SourceOptions
 from .kitti import KittiRecording
-from .kitti_calibration import CAMERAS, places_lidar, single_file_rig
+from .kitti_boxes import read_object_labels
+from .kitti_calibration import CAMERAS, CalibrationFile, places_lidar, single_file_rig
 
-_FOLDER = re.compile(r".*/(training|testing)/(image_[23]|velodyne|velodyne_reduced|calib)", re.IGNORECASE)
+_FOLDER = re.compile(
+    r".*/(training|testing)/(image_[23]|velodyne|velodyne_reduced|calib|label_2)", re.IGNORECASE
+)
 
 
 class KittiObject(KittiRecording):
@@ -29,6 +35,7 @@ class KittiObject(KittiRecording):
     def __init__(self, name: str, path: Path, options: SourceOptions) -> None:
         super().__init__(name, path, options)
         self.subset = "test" if name == "testing" else None
+        self._label_paths: dict[int, str] = {}
         self._rigs: dict[tuple[str, str, bool], Rig] = {}  # Each frame has a file, but a day's are all alike.
 
     @classmethod
@@ -41,7 +48,9 @@ class KittiObject(KittiRecording):
         for folder in folders:
             root = folder.path.parent
             recording = cls.among(found, root.name.lower(), root, options)
-            if folder.name != "velodyne_reduced" or not (root / "velodyne").is_dir():
+            if folder.name == "label_2":
+                recording._label_paths = folder.numbered((".txt",)) | recording._label_paths
+            elif folder.name != "velodyne_reduced" or not (root / "velodyne").is_dir():
                 recording.add_sensor_folder(folder)
         for recording in found.values():
             recording._add_calibrations()
@@ -64,19 +73,28 @@ class KittiObject(KittiRecording):
     def rig(self, camera: str, number: int) -> Rig:
         if camera not in CAMERAS:
             return super().rig(camera, number)
-        sources = self.sources(camera, number)
-        if "calib" not in sources:
-            raise BeamsimError(
-                f"{sources['scan']}: no calibration. Unpack data_object_calib.zip among the sources."
-            )
-        needs_size = "image" not in sources
-        if (key := (read_text(sources["calib"]), camera, needs_size)) not in self._rigs:
-            self._rigs[key] = single_file_rig(sources["calib"], camera, needs_size)
+        path, needs_size = self._calibration(number), "image" not in self.sources(camera, number)
+        if (key := (read_text(path), camera, needs_size)) not in self._rigs:
+            self._rigs[key] = single_file_rig(path, camera, needs_size)
         return self._rigs[key]
+
+    def boxes(self, number: int) -> Boxes | None:
+        if number not in self._label_paths:
+            return None
+        to_lidar = np.linalg.inv(CalibrationFile(self._calibration(number)).lidar_to_rectified())
+        return read_object_labels(self._label_paths[number]).transformed(to_lidar)
+
+    def _calibration(self, number: int) -> str:
+        if not (path := self.parts.get(("calib", None), {}).get(number)):
+            raise BeamsimError(
+                f"{self.scans.get(number, self.path)}: no calibration. "
+                "Unpack data_object_calib.zip among the sources."
+            )
+        return path
 
     def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         yield from super().companions(sources)
-        # The labels' archive holds nothing that the search claims.
+        # An archive such as the road planes' holds nothing that the search claims.
         others = [
             root
             for source in sources

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...channels.lasers import HDL64E, LaserTable
 from ...channels.rigs import KITTI_RIGS
 from ...frames.record import SYNTHETIC, SYNTHETIC_MARKER, FrameRecord
+from ...geometry.boxes import NO_BOXES, Boxes
 from ...geometry.camera import Matrix, Rig
 from ...geometry.motion import SWEEP_SECONDS, Motion, sweep_times
 from ...plumbing.caching import cached
@@ -21,6 +22,7 @@ from ..exported import DescribeExtras
 from ..folders import IMAGE_SUFFIXES, Folder, subset_of
 from ..options import SourceOptions
 from .kitti import DAY, DRIVE, KittiRecording
+from .kitti_boxes import TRACKLETS, read_tracklets
 from .kitti_calibration import CalibrationFile, raw_rig
 from .kitti_loaders import loader_extras
 from .kitti_oxts import KITTI_IMU_TO_LIDAR, World, lidar_motion, read_packet
@@ -52,15 +54,14 @@ class KittiRaw(KittiRecording):
     sweep_seconds = SWEEP_SECONDS
     scans_folder = "velodyne_points/data"
     carried = (
-        *("oxts", "image_00", "image_01", "image_02", "image_03", "tracklet_labels.xml", SYNTHETIC_MARKER),
+        *("oxts", "image_00", "image_01", "image_02", "image_03", TRACKLETS, SYNTHETIC_MARKER),
         *(f"velodyne_points/timestamps{end}.txt" for end in ("", "_start", "_end")),
     )
 
     @classmethod
     def claims(cls, folder: Folder) -> bool:
-        root = (
-            folder.path if "calib_cam_to_cam.txt" in folder.files else (place := _place(folder)) and place[0]
-        )
+        place = _place(folder)
+        root = folder.path if "calib_cam_to_cam.txt" in folder.files else place and place[0]
         return root is not None and (root / SYNTHETIC_MARKER).exists() == (cls.collection == SYNTHETIC)
 
     @classmethod
@@ -170,6 +171,13 @@ class KittiRaw(KittiRecording):
             return None
         packet = read_packet(path)
         return self.once(World, self.shared["oxts_origin"]).imu_pose(packet) @ self._lidar_to_imu
+
+    def boxes(self, number: int) -> Boxes | None:
+        return self.once(read_tracklets, self._tracklets).get(number, NO_BOXES) if self._tracklets else None
+
+    @cached
+    def _tracklets(self) -> str | None:
+        return next((str(root / TRACKLETS) for root in self.roots if (root / TRACKLETS).is_file()), None)
 
     def notes(self, camera: str, number: int) -> list[str]:
         if self._oxts(number) or self.sources(camera, number).keys() & {"depth", "oxts_nearby"}:

@@ -11,13 +11,15 @@ import numpy as np
 from ...channels.lasers import LaserTable, laser_table
 from ...formats.scan_files import ScanFile, read_scan_file
 from ...frames.record import safe_name
+from ...geometry.boxes import Boxes
 from ...geometry.camera import Matrix, Rig, checked_intrinsics, heading_of, upright_turn
 from ...geometry.pixels import Size
 from ...plumbing.errors import BeamsimError
 from ..folders import Folder
 from ..options import SourceOptions
 from ..recording import Origin, Recording
-from .nuscenes_tables import Capture, key_frames, read_rows, read_transforms
+from .nuscenes_boxes import Annotations
+from .nuscenes_tables import Capture, key_frames, read_rows, read_transforms, reading_tables
 
 _TABLES = ("sample_data", "sample", "scene", "sensor", "calibrated_sensor", "ego_pose")
 _LYFT_FILE = re.compile(r"host-\w+_(lidar|cam)\d+_\d+\.\w+")
@@ -41,6 +43,8 @@ class NuScenes(Recording):
         self.exposures: dict[tuple[str, int], _Exposure] = {}  # By camera and number.
         self.poses: dict[int, Matrix] = {}
         self.filenames: dict[int, str] = {}
+        self.samples: dict[int, str] = {}  # The key frames' tokens.
+        self.annotations = Annotations(path)
         self.labels: dict[int, dict[str, str]] = {}  # By number and place.
         self.carried: list[tuple[str, Path]] = []
         self.upright: Matrix | None = (
@@ -62,7 +66,7 @@ class NuScenes(Recording):
             if not found and folder.name == "lidar_top" and folder.path.parent.name == "samples":
                 yield cls._without_tables(folder, options)
         for tables in versions.values():
-            try:
+            with reading_tables(tables):
                 captures = key_frames(tables)
                 sweeps = [
                     each for sample in captures.values() for name, each in sample.items() if _is_lidar(name)
@@ -71,12 +75,6 @@ class NuScenes(Recording):
                     cls._add_samples(tables, captures, drives, options)
                 else:
                     yield cls._without_sweeps(tables, sweeps, options)
-            except BeamsimError:
-                raise
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                raise BeamsimError(
-                    f"{tables}: not whole nuScenes tables ({error!r}). Unpack them again."
-                ) from error
         yield from drives.values()
 
     @classmethod
@@ -120,6 +118,7 @@ class NuScenes(Recording):
         }
         scenes = {row["token"]: safe_name(row["name"]) for row in read_rows(tables, "scene")}
         counts: Counter[str] = Counter()
+        annotations = Annotations(tables)
 
         for sample in sorted(read_rows(tables, "sample"), key=lambda row: row["timestamp"]):
             scene, of_sample = scenes[sample["scene_token"]], captures[sample["token"]]
@@ -136,6 +135,8 @@ class NuScenes(Recording):
                 if name not in drives:
                     drives[name] = cls(name, tables, options)
                     drives[name]._describe(mounts[sweep.mount], list(images))
+                    drives[name].annotations, drives[name].is_main_lidar = annotations, lidar == _ROOF_LIDAR
+                drives[name].samples[number] = sample["token"]
                 drives[name]._add_sample(number, sweep, vehicle[sweep.moment] @ mounts[sweep.mount], images)
                 drives[name].exposures |= exposures
 
@@ -186,6 +187,10 @@ class NuScenes(Recording):
     def pose(self, number: int, camera: str | None = None) -> Matrix | None:
         return self.poses.get(number)
 
+    def boxes(self, number: int) -> Boxes | None:
+        in_world = self.annotations.boxes(self.samples[number]) if number in self.samples else None
+        return None if in_world is None else in_world.transformed(np.linalg.inv(self.poses[number]))
+
     def scan_place(self, number: int) -> str:
         return self.filenames[number]
 
@@ -198,12 +203,8 @@ class NuScenes(Recording):
     @classmethod
     def prepare_scan_export(cls, recordings: Sequence[Self]) -> None:
         for tables in dict.fromkeys(each.path for each in recordings if each.shared):
-            try:
+            with reading_tables(tables):
                 cls._list_whole(tables, {each.name: each for each in recordings if each.path == tables})
-            except (LookupError, TypeError, AttributeError) as error:
-                raise BeamsimError(
-                    f"{tables}: not whole nuScenes tables ({error!r}). Unpack them again."
-                ) from error
 
     @classmethod
     def _list_whole(cls, tables: Path, drives: dict[str, Self]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,17 @@ class Capture(NamedTuple):
     mount: str  # The token of its calibration,
     moment: str  # and that of the vehicle's pose.
     size: Size | None
+
+
+@contextmanager
+def reading_tables(tables: Path) -> Iterator[None]:
+    """Names the folder if a row lacks a field, or a token leads nowhere."""
+    try:
+        yield
+    except BeamsimError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise BeamsimError(f"{tables}: not whole nuScenes tables ({error!r}). Unpack them again.") from error
 
 
 def key_frames(tables: Path) -> dict[str, dict[str, Capture]]:

@@ -1,0 +1,69 @@
+"""The labelled objects in nuScenes' schema: the table `sample_annotation`."""
+
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...geometry.boxes import Boxes
+from ...geometry.trajectory import pose_from_quaternion
+from ...plumbing.caching import cached
+from ...plumbing.errors import naming
+from .nuscenes_tables import read_rows, reading_tables
+
+TABLE = "sample_annotation"
+
+
+class Annotations:
+    """One folder's, which all its drives share. They are read when first needed."""
+
+    def __init__(self, tables: Path) -> None:
+        self.tables = tables
+
+    def boxes(self, sample: str) -> Boxes | None:
+        """In the world's frame, and in the table's order. None if no sample is labelled, as in the test set."""
+        if not self._by_sample:
+            return None
+        categories, numbers = self._by_sample.get(sample, ([], array("d")))
+        values = np.reshape(numbers, (-1, 10))
+        with naming(self.tables / f"{TABLE}.json"):
+            poses = pose_from_quaternion(values[:, [1, 2, 3, 0]], values[:, 4:7]) if categories else []
+        return Boxes(
+            np.reshape(poses, (-1, 4, 4)), values[:, [8, 7, 9]], categories
+        )  # Its width comes first.
+
+    def recounted(self, counts: dict[str, list[int]]) -> Iterator[bytes]:
+        """The table's text, in parts, with these numbers of points in the boxes of these samples."""
+        remaining = {sample: iter(of_sample) for sample, of_sample in counts.items()}
+        yield b"["
+        for index, row in enumerate(read_rows(self.tables, TABLE)):
+            if row["sample_token"] in remaining:
+                count = next(remaining[row["sample_token"]])
+                if row.get("num_lidar_pts", -1) >= 0:  # Lyft's tables count none.
+                    row["num_lidar_pts"] = count
+            yield f"{',' if index else ''}\n{json.dumps(row)}".encode()
+        yield b"\n]\n"
+
+    @cached
+    def _by_sample(self) -> dict[str, tuple[list[str], Any]]:
+        """The categories, and ten numbers for each box. The full set has over a million, so they are packed."""
+        if not (self.tables / f"{TABLE}.json").is_file():
+            return {}
+        found: dict[str, tuple[list[str], Any]] = defaultdict(lambda: ([], array("d")))
+        with reading_tables(self.tables):
+            names = {row["token"]: row["name"] for row in read_rows(self.tables, "category")}
+            of_instance = {
+                row["token"]: names[row["category_token"]] for row in read_rows(self.tables, "instance")
+            }
+            for row in read_rows(self.tables, TABLE):
+                categories, numbers = found[row["sample_token"]]
+                categories.append(of_instance[row["instance_token"]])
+                (w, x, y, z), (east, north, up), (width, length, height) = (
+                    row[key] for key in ("rotation", "translation", "size")
+                )
+                numbers.extend((w, x, y, z, east, north, up, width, length, height))
+        return dict(found)
