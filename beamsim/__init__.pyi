@@ -30,6 +30,8 @@ from .images.codecs import write_image as write_image
 from .images.colour import colour_channels as colour_channels
 from .images.colour import colour_depth as colour_depth
 from .images.colour import colour_error as colour_error
+from .objects.counting import count_object_returns as count_object_returns
+from .objects.results import ObjectReturns as ObjectReturns
 from .pictures.drawing import captioned as captioned
 from .pictures.drawing import overlay_depth as overlay_depth
 from .pictures.drawing import picture_grid as picture_grid

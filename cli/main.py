@@ -15,6 +15,7 @@ COMMANDS = (
     "verify",
     "show",
     "export",
+    "objects",
     "calibrate",
     "train",
     "evaluate",

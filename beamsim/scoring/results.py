@@ -1,7 +1,5 @@
 """The outcome of an evaluation, as text, JSON, CSV, Markdown or LaTeX."""
 
-import csv
-import io
 import json
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
@@ -17,7 +15,7 @@ from .distances import Band
 from .limits import NO_LIMITS, Limits
 from .metrics import METRIC_HEADINGS
 from .score import Intervals, Score, SharedPixels
-from .tables import Table, distance_tables, interval_table, markdown_text, score_table, sensor_table
+from .tables import Table, csv_text, distance_tables, interval_table, markdown_text, score_table, sensor_table
 from .targets import HIDDEN_SHARE
 
 TABLE_SUFFIXES = (".json", ".csv", ".md", ".tex")
@@ -102,7 +100,7 @@ class Evaluation:
 
     def to_csv(self) -> str:
         """A row for each score, and for each of its spans of distance."""
-        return _csv(
+        return csv_text(
             [
                 self._csv_row(
                     score, {"frames": band.frames, **band.metrics}, {"near": band.near, "far": band.far}
@@ -115,7 +113,7 @@ class Evaluation:
 
     def frames_to_csv(self) -> str:
         """A row for each score and frame."""
-        return _csv(
+        return csv_text(
             [
                 self._csv_row(score, {"frame": _as_text(id), **metrics}, {})
                 for score in self.scores
@@ -208,16 +206,6 @@ def _bounds(intervals: Intervals | None, of: str) -> dict[str, float]:
         for key, bounds in (intervals or {}).items()
         for end, value in zip(("low", "high"), bounds, strict=True)
     }
-
-
-def _csv(rows: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
-    )
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
 
 
 def _as_text(cell: str) -> str:

@@ -1,8 +1,10 @@
 """Scores as tables, and tables as text, Markdown or LaTeX."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..variants.names import variant_titles
 from .metrics import METRIC_HEADINGS, format_metric
@@ -66,6 +68,16 @@ class Table(NamedTuple):
             r"\end{table*}",
         ]
         return "\n".join(lines)
+
+
+def csv_text(rows: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(
+        text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def markdown_text(text: str) -> str:

@@ -1,0 +1,1 @@
+"""How many returns each simulated sensor puts on labelled objects."""
