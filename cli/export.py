@@ -50,14 +50,19 @@ def export(
     scans  whole scans in the dataset's own layout, from the dataset
     pcd    the same as PCD files, with a ring field
 
-    SOURCES default to `shards`, and variants to those built. A variant's folder appears only once it is
-    whole; run again, an export does only what is left. The exit status is 3 if frames were skipped.
+    SOURCES default to `shards`, and variants to those built. A cast variant, which fires its own rays
+    into the recorded scene, comes with the calibration, poses and labels for its mount. To export one
+    from shards, build it first.
+
+    A variant's folder appears only once it is whole. Run again, an export does only what is left. The exit
+    status is 3 if frames were skipped.
 
     \b
     Examples:
       beamsim export shards --sparse 16 --sensor vlp16 --out depth
       beamsim export shards --out depth.h5
       beamsim export /data/kitti_object --sparse 16 --out kitti-16
+      beamsim export /data/semantic_kitti --variants xt32+height0.6+forward2 --out bumper
     """
     logging.getLogger("beamsim").setLevel(logging.ERROR)  # The summary says more.
     with progress_meter("Exporting") as progress:
@@ -70,6 +75,10 @@ def export(
         for path in summary.paths
     ]
     lines += summary.remarks
+    if summary.unobserved:
+        rays = "Rays" if summary.format in ("scans", "pcd") else "Rays in the camera's view"
+        lines.append(f"{rays} that went where the source never looked, and so gave no point:")
+        lines += [f"  {share:6.1%}  {label}" for label, share in summary.unobserved.items()]
     if summary.skipped:
         lines.append(
             f"Skipped {counted(len(summary.skipped), 'frame')}; each folder's beamsim-export.json lists them:"

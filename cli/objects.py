@@ -74,13 +74,9 @@ def objects(
             sources, categories=comma_list(categories), progress=progress, **options
         )
         write(counts)
-    for name in counts.variants:
-        if name.removesuffix("+cast") in {
-            beamsim.parse_variant(each).name for each in options["variants"]
-        } - {name}:
-            click.echo(
-                f"Selecting real returns can't give this sensor, so it is cast: {beamsim.parse_variant(name).label}"
-            )
+    for variant in map(beamsim.parse_variant, options["variants"]):
+        if variant.name not in counts.variants:
+            click.echo(f"{variant.label} can't be selected from the recorded returns, so it is cast.")
     click.echo(counts)
     if counts.skipped:
         raise SystemExit(SOME_FRAMES_DAMAGED)

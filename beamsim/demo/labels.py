@@ -45,7 +45,7 @@ def tracklets_of(street: Street, frames: int) -> str:
 
 def _tracks(street: Street, frames: int) -> Iterator[tuple[list[float], int, list[Matrix]]]:
     """For each car's time in view: its size, the first frame, and its underside's pose in each frame's LiDAR."""
-    seconds = np.arange(frames) * SWEEP_SECONDS
+    seconds = np.arange(frames, dtype=np.float64) * SWEEP_SECONDS
     to_lidar = np.linalg.inv(street.poses(seconds))
     for body in np.flatnonzero(street.kinds == CAR):
         parts = street.boxes[body : body + 2].astype(float)  # Its cabin comes next.

@@ -37,7 +37,7 @@ def write_arrays(
     """The file appears whole or not at all. A frame that fails is an error, since a gap would shift the rest."""
     with claim_file(path, overwrite=True):  # What the file says of itself decides.
         if path.exists() and is_done(path, _read_record(path), record, run.overwrite):
-            return Outcome([path], [path], len(shards), {}, [])
+            return Outcome([path], [path], len(shards), {}, [], {})
         with atomic_path(path) as partial_path, PatientFile(partial_path, "w+") as output:
             with h5py.File(output, "w") as file:
                 _describe(file, shards, record)
@@ -53,7 +53,7 @@ def write_arrays(
                         if run.progress:
                             run.progress(index + 1, len(shards))
             output.check()
-    return Outcome([path], [], len(shards), {}, [])
+    return Outcome([path], [], len(shards), {}, [], {})
 
 
 def _describe(file: h5py.File, shards: Shards, record: dict[str, Any]) -> None:

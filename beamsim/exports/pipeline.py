@@ -18,11 +18,12 @@ from ..recordings.search import search, source_paths
 from ..shards.manifest import MANIFEST, Manifest
 from ..shards.reader import Shards
 from ..sweeps.labelling import check_method
-from ..variants import Variant, parse_variant
+from ..variants import Variant, as_simulated, parse_variant
 from . import arrays
 from .depth_tree import depth_jobs, describe_too_far
 from .record import FORMAT_VERSION, fingerprint, variant_record
-from .scan_tree import ScanFormat, companion_files, scan_jobs
+from .scan_tree import companion_files, scan_jobs
+from .selected_scans import ScanFormat
 from .trees import Outcome, Run, write_trees
 
 FORMATS = ("kitti", "hdf5", "scans", "pcd")
@@ -59,7 +60,8 @@ def export(
         sources: a folder of shards for "kitti" and "hdf5"; a dataset's folders for "scans" and "pcd".
             None means `shards`, or for scans `KITTI_ROOT`, else the current folder.
         out: gets a folder for each variant; for "hdf5" it is the file, or gets `depth.h5`.
-        variants: any; those that were built if the source is shards.
+        variants: for shards, by default those that were built, among which a cast variant must be. A sensor that
+            selection can't give is cast, under its name with "+cast".
         format: "kitti" (depth-completion folders), "hdf5" (dense arrays), "scans" (whole scans in the source's
             layout) or "pcd" (the same as PCD files). By default the name of `out` and the source decide.
         method: by default the build's, and "laser" for scans.
@@ -130,7 +132,11 @@ def _chosen_format(format: str | None, sources: list[Path], out: Path, scan_opti
 def _export_shards(
     shards: Shards, out: Path, names: list[str], method: str | None, record: dict[str, Any], run: Run
 ) -> Outcome:
-    method, variants = method or shards.method, _variants(names or shards.variants, shards.variants)
+    method, asked = (
+        method or shards.method,
+        [parse_variant(name, shards.variants) for name in names or shards.variants],
+    )
+    variants, _ = _once_each(asked, asked)
     sensors = {shard.lasers for shard in shards.files if shard.lasers}
     for variant in variants:
         for lasers in sensors:
@@ -160,15 +166,18 @@ def _export_scans(
     record: dict[str, Any],
     run: Run,
 ) -> Outcome:
-    if not (variants := _variants(names)):
+    if not (asked := list(map(parse_variant, names))):
         raise BeamsimError(f"Name the {option('variants')} to export, such as sparse16 or vlp16.")
     sources = source_paths(sources)
-    _check_apart(out, variants, sources)
+    _check_apart(out, asked, sources)
     found = search(sources, options)
     if not (recordings := [recording for recording in found.recordings if recording.scans]):
         raise BeamsimError(
             f"No scans in {', '.join(map(str, sources))}. For depth maps, export the shards of a `beamsim build`."
         )
+    sensors = {recording.lasers for recording in recordings if recording.lasers}
+    variants, remarks = _once_each(asked, [as_simulated(variant, method, sensors) for variant in asked])
+    _check_apart(out, variants, sources)
     if not any(source.is_file() for source in sources):  # A link may lead out of a source.
         scans = (
             scan for recording in recordings for scan in recording.scans.values() if isinstance(scan, str)
@@ -179,12 +188,14 @@ def _export_scans(
     along = companion_files(recordings, sources, record["images"])
     record |= {"method": method, "synthetic": any(each.collection == SYNTHETIC for each in recordings)}
     stamps = [_stamps(recording) for recording in recordings]
+    if any(recording.counts_points_in_boxes for recording in recordings):
+        stamps.append("recounted")  # An export whose tables still count the source's points is not this one.
     record["fingerprint"] = fingerprint(record, stamps, [(name, stamp(path)) for name, path in along.items()])
-    sensors = {recording.lasers for recording in recordings if recording.lasers}
     records = {variant: record | variant_record(variant, method, sensors) for variant in variants}
-    jobs = scan_jobs(recordings, along, ScanFormat(method, record["format"] == "pcd", record["ring"]))
-    outcome = write_trees(out, records, jobs, run)
-    return replace(outcome, remarks=outcome.remarks + found.passed_over)
+    form = ScanFormat(method, record["format"] == "pcd", record["ring"])
+    jobs, finish = scan_jobs(recordings, along, variants, form)
+    outcome = write_trees(out, records, jobs, run, finish)
+    return replace(outcome, remarks=[*remarks, *outcome.remarks, *found.passed_over])
 
 
 def _stamps(recording: Recording) -> object:
@@ -200,10 +211,14 @@ def _stamps(recording: Recording) -> object:
     return recording.drive, recording.lasers and recording.lasers.key, recording.reading(), stamps
 
 
-def _variants(names: Sequence[str], built: Sequence[str] = ()) -> list[Variant]:
-    return list(
-        {variant.name: variant for variant in (parse_variant(name, built) for name in names)}.values()
-    )
+def _once_each(asked: Sequence[Variant], simulated: Sequence[Variant]) -> tuple[list[Variant], list[str]]:
+    """The variants to export, and a remark on each that is cast although its name didn't ask for that."""
+    remarks = [
+        f"{variant.label} can't be selected from the recorded returns, so it is cast, as {cast.label}."
+        for variant, cast in zip(asked, simulated, strict=True)
+        if cast.is_cast and not variant.is_cast
+    ]
+    return list({variant.name: variant for variant in simulated}.values()), remarks
 
 
 def _check_apart(

@@ -18,6 +18,14 @@ def variant_record(variant: Variant, method: str, sensors: Iterable[LaserTable])
     return {"variant": variant.name, **variant.definition(method, sensors)}
 
 
+def unobserved_shares(records: dict[Variant, dict[str, Any]]) -> dict[str, float]:
+    return {
+        variant.label: rays["unobserved"] / max(rays["fired"], 1)
+        for variant, record in records.items()
+        if (rays := record.get("rays"))
+    }
+
+
 def fingerprint(*values: object) -> str:
     return digest(FORMAT_VERSION, values)
 

@@ -16,7 +16,7 @@ from ..plumbing.pool import Batches, Progress, count_frame, in_order
 from ..plumbing.wording import counted
 from ..variants import Variant
 from .publishing import finish_replacing, is_whole, mend_folder, publish_folder, read_record
-from .record import fingerprint, is_done
+from .record import fingerprint, is_done, unobserved_shares
 from .writing import Tree, Writer
 
 Finish = Callable[[list[Tree], dict[str, str]], list[str]]  # Given the skipped frames, it gives remarks.
@@ -44,6 +44,8 @@ class Outcome:
     frames: int
     skipped: dict[str, str]
     remarks: list[str]
+    # By the label of each cast variant: the share of its rays, from 0 to 1, that went where the source never looked.
+    unobserved: dict[str, float]
 
 
 def write_trees(
@@ -71,9 +73,12 @@ def write_trees(
         result = _run(jobs, trees, run) if trees else next(iter(whole.values()))
         if trees and finish:
             remarks += finish(trees, result["skipped"])
+        written = dict(whole)
         for tree in trees:
             path = paths[tree.variant]
             record = records[tree.variant] | {name: result[name] for name in ("frames", "skipped")}
+            record |= tree.findings
+            written[tree.variant] = record
             if tree.variant in incomplete:
                 mend_folder(tree.folder, path, record)
                 remarks.append(f"Wrote the files that were missing from {path} again.")
@@ -83,7 +88,8 @@ def write_trees(
                     "Make again any that were made from the earlier export."
                 )
     kept = [paths[variant] for variant in whole]
-    return Outcome(list(paths.values()), kept, result["frames"], result["skipped"], remarks)
+    unobserved = unobserved_shares({variant: written[variant] for variant in records})
+    return Outcome(list(paths.values()), kept, result["frames"], result["skipped"], remarks, unobserved)
 
 
 def _unfinished_trees(out: Path, records: dict[Variant, dict[str, Any]], wanted: list[Variant]) -> list[Tree]:

@@ -1,12 +1,14 @@
 """Writing into the variants' unfinished folders. A file there is whole, so a second run can pass it over."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..plumbing.files import PARTIAL_NAME, partial_name, publish, read_bytes, write_behind
+from ..plumbing.files import PARTIAL_NAME, opened, partial_name, publish, write_behind
 from ..variants import Variant
+
+_MAX_COPY = 16 << 30  # A large dataset's tables are over a gigabyte.
 
 
 class Tree:
@@ -14,6 +16,7 @@ class Tree:
 
     def __init__(self, variant: Variant, folder: Path) -> None:
         self.variant, self.folder = variant, folder
+        self.findings: dict[str, Any] = {}  # What the work adds to its record.
         self.earlier = set()
         for parent, _, names in os.walk(folder):
             for name in names:
@@ -27,16 +30,18 @@ class Writer:
     """Files that get their names together, in `finish`: the disk flushes many in little more than the time of one."""
 
     def __init__(self, trees: Sequence[Tree]) -> None:
-        self._trees = trees
+        self.trees = trees
         self._folders: set[str] = set()
-        self._pending: list[
-            tuple[str, str, bool]
-        ] = []  # The partial path, the final one, and whether to flush.
+        # Each file's partial path, its final one, and whether to flush it.
+        self._pending: list[tuple[str, str, bool]] = []
 
     def lacking(self, name: str) -> list[Tree]:
-        return [tree for tree in self._trees if name not in tree.earlier]
+        return [tree for tree in self.trees if name not in tree.earlier]
 
     def write(self, tree: Tree, name: str, *parts: Any) -> str:
+        return self.write_parts(tree, name, parts)
+
+    def write_parts(self, tree: Tree, name: str, parts: Iterable[Any]) -> str:
         partial, path = self._paths(tree, name)
         with open(partial, "wb") as file:
             self._pending.append((partial, path, True))
@@ -56,7 +61,7 @@ class Writer:
             self._pending.append((partial, path, False))
 
     def copy(self, tree: Tree, name: str, source: str | Path) -> None:
-        self.write(tree, name, read_bytes(source, 1 << 30))
+        self.write_parts(tree, name, _blocks(source))
 
     def share(self, name: str, content: Any) -> None:
         """Write a file that is the same in every tree once, and link the others to it."""
@@ -80,3 +85,9 @@ class Writer:
             os.makedirs(folder, exist_ok=True)
             self._folders.add(folder)
         return f"{folder}/{partial_name(file)}", path
+
+
+def _blocks(source: str | Path) -> Iterator[bytes]:
+    with opened(source, _MAX_COPY) as file:
+        while block := file.read(1 << 20):
+            yield block

@@ -37,6 +37,15 @@ def read_columns(path: PathLike, names: Sequence[str]) -> list[NDArray[Any]]:
     return [_values(table[name]) for name in names]
 
 
+def with_columns(path: PathLike, columns: dict[str, NDArray[Any]]) -> bytes:
+    """The bytes of the same table, with other values in these columns."""
+    table, arrow = _table(path), _arrow()
+    for name, values in columns.items():
+        field = table.schema.field(name)
+        table = table.set_column(table.column_names.index(name), field, arrow.array(values, field.type))
+    return bytes(_encoded(table))
+
+
 def _table(path: PathLike) -> Any:
     arrow = _arrow()
     data = arrow.py_buffer(scan_bytes(path))
@@ -52,11 +61,14 @@ def _values(column: Any) -> NDArray[Any]:
 
 
 def _encode(rows: Rows, metadata: Any) -> list[Any]:
-    arrow = _arrow()
     columns = {name: np.ascontiguousarray(rows[name]) for name in rows.dtype.names or ()}
-    stream = arrow.BufferOutputStream()
-    arrow.feather.write_feather(arrow.table(columns, metadata=metadata), stream)
-    return [stream.getvalue()]
+    return [_encoded(_arrow().table(columns, metadata=metadata))]
+
+
+def _encoded(table: Any) -> Any:
+    stream = _arrow().BufferOutputStream()
+    _arrow().feather.write_feather(table, stream)
+    return stream.getvalue()
 
 
 def _arrow() -> Any:

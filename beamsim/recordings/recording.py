@@ -14,7 +14,6 @@ from ..channels.lasers import HDL64E, LaserTable
 from ..channels.rings import map_rings
 from ..formats.fields import rings_of, scan_of, times_of
 from ..formats.scan_files import ScanFile, read_scan_file
-from ..frames.record import FrameRecord
 from ..geometry.boxes import Boxes
 from ..geometry.camera import LIDAR_AT_CAMERA, Matrix, Rig
 from ..geometry.motion import Motion
@@ -26,11 +25,12 @@ from ..plumbing.caching import cached
 from ..plumbing.errors import BeamsimError, naming
 from ..plumbing.files import stamp
 from ..sweeps.sweep import Sweep
-from .exported import DescribeExtras
+from .cast_sensor import CastSensor
+from .export_layout import ExportLayout
 from .folders import Folder
-from .listing import Listing
 from .loading import load_frame
 from .options import SourceOptions
+from .plain_mount import plain_mounted_files
 
 if TYPE_CHECKING:
     from ..scenes.scene import Scene
@@ -40,12 +40,6 @@ T = TypeVar("T")
 DATASETS: dict[str, type["Recording"]] = {}  # By collection.
 # For scans that come with no camera: 90 degrees wide, at the LiDAR, facing the way that the vehicle does.
 _VIRTUAL_INTRINSICS, _VIRTUAL_SIZE = np.array([[640, 0, 639.5], [0, 640, 359.5], [0, 0, 1]]), (1280, 720)
-DEPTH_FOLDERS = {
-    "depth": "velodyne_raw",
-    "target": "groundtruth_depth",
-    "image": "image",
-    "intrinsics": "intrinsics",
-}
 
 
 class Origin(NamedTuple):
@@ -56,7 +50,7 @@ class Origin(NamedTuple):
     lidar: str = ""  # Which, if the recording has several. Each is a drive of its own.
 
 
-class Recording(Listing, ABC):
+class Recording(ExportLayout, ABC):
     """One drive, as `open_recordings` gives it. It has `drive`, `numbers`, `cameras`, `subset` and `lasers`.
 
     `sweep` and `scene` read a frame by its number. The other methods are for a dataset's subclass, which says
@@ -66,10 +60,6 @@ class Recording(Listing, ABC):
 
     description: ClassVar[str]  # For the error that says what was looked for.
     is_named_by_user: ClassVar[bool] = False  # Then its name says nothing of which recording it is.
-    exports_png_only: ClassVar[bool] = False  # Whether its loaders find an image only as a PNG.
-    map_folders: ClassVar[
-        tuple[str, ...]
-    ] = ()  # Their pictures go into an export even if images are left out.
     is_sequence: ClassVar[bool] = True  # Whether neighbouring numbers are neighbouring moments.
     comes_deskewed: ClassVar[bool] = False  # Although its points have times.
     is_fallback: ClassVar[bool] = False  # Whether it only gets the folders that no other dataset claims.
@@ -245,7 +235,18 @@ class Recording(Listing, ABC):
         return self._remembered[key]
 
     @cached
+    def cast_sensor(self) -> CastSensor | None:
+        """What its returns were cast as, if it is an export of a cast variant."""
+        if isinstance(scan := next(iter(self.scans.values()), None), str):
+            return CastSensor.find([Path(scan).parent.parent])
+        has_maps = any(part == "depth" for part, _ in self.parts)
+        return CastSensor.find(self.path.parents) if has_maps else None
+
+    @cached
     def _found_lasers(self) -> tuple[LaserTable | None, str | None]:
+        if (cast := self.cast_sensor) and not self.options.lasers:
+            lack = f"The beams of '{cast.variant}' hold no fixed angle. Use variants that need none, such as range20."
+            return cast.lasers, None if cast.lasers else lack
         try:
             lasers = self.options.lasers or self.own_lasers()
         except BeamsimError as error:  # Variants that need no channels can do without.
@@ -265,34 +266,11 @@ class Recording(Listing, ABC):
         with naming(self.scans[number]):
             return scan_of(file.rows, file.viewpoint), rings_of(file.rows)
 
-    # Its layout in an export
-
     @classmethod
-    def prepare_scan_export(cls, recordings: Sequence[Self]) -> None:
-        """List what only an export of whole scans needs, such as the sweeps between key frames."""
-        return None
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str | bytes]]:
+        """For an export of a cast sensor: the place and content of each file that its mount changes.
 
-    def label_files(self, number: int) -> dict[str, str]:
-        """By their place, the files with a label for each of the scan's points: a byte each, or an `.npz`."""
-        return {}
-
-    def scan_place(self, number: int) -> str:
-        """Where the scan goes, within a variant's folder."""
-        return f"{self.name}/scans/{Path(self.scans[number]).name}"
-
-    def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
-        """The files and folders that go along with its scans, each with its place. Some may not exist."""
-        return iter(())
-
-    @classmethod
-    def depth_extras(cls) -> DescribeExtras | None:
-        """What adds calibration, lists and links to its depth maps. Datasets that share one are described together."""
-        return None
-
-    @classmethod
-    def depth_layout(cls, records: Sequence[FrameRecord]) -> Callable[[FrameRecord], dict[str, str]]:
-        """For an export of these frames' depth maps: where each part of one of its own goes, without a suffix."""
-        return lambda record: {
-            part: f"{record.drive}/{record.camera}/{folder}/{record.number:010d}"
-            for part, folder in DEPTH_FOLDERS.items()
-        }
+        Each mount is 4x4, from the sensor's frame to that of the recording's own LiDAR.
+        """
+        for recording, mount in mounts.items():
+            yield from plain_mounted_files(recording, mount)

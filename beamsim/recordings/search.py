@@ -91,6 +91,8 @@ def search(sources: list[Path], options: SourceOptions) -> Found:
                 continue
             if options.camera.wanted and not recording.is_named_by_user:  # A user's own go by topic or file.
                 recording.keep_cameras(options.camera.among(recording.cameras, recording.path))
+            if recording.cast_sensor:
+                recording.forward = recording.cast_sensor.forward
             recording.name = unused_name(recording, recordings)
             recordings[recording.drive] = recording
     ignored = options.lidar.remarks() + options.camera.remarks()

@@ -101,8 +101,11 @@ class Scenes:
         to_stamp = np.eye(4) if own.sweep.motion is None else pose_after(own.sweep.motion, own.delay)
         sweeps = placed[1:] if leave_out else placed
         causes = dict(sorted((left_out | failed).items()))
-        find_road = partial(self._recording.once, _road_level, self._recording, self._camera)
-        return Scene(number, sweeps, causes, to_stamp, own.sweep.lasers, own.sweep.forward, find_road)
+        return Scene(number, sweeps, causes, to_stamp, own.sweep.lasers, own.sweep.forward, self.road_level)
+
+    def road_level(self) -> float:
+        """The z of the road beneath the LiDAR, which all the recording's scenes share."""
+        return self._recording.once(_road_level, self._recording, self._camera)
 
     def _motion(self, placed: list[PlacedSweep], own: _Returns, number: int) -> Motion | None:
         """At one of the sweeps, from the places of those on either side."""

@@ -24,10 +24,14 @@ if TYPE_CHECKING:
 Within = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.bool_]]
 
 
-def scan(scene: "Scene", variant: Variant | str, within: Within | None = None) -> Sweep:
+def scan(
+    scene: "Scene", variant: Variant | str, within: Within | None = None, to_scene: Matrix | None = None
+) -> Sweep:
     variant = as_cast(variant)
     sensor = variant.cast_sensor(scene.lasers, variant.step or _source_step(scene))
-    rays, to_scene = rays_of(variant, sensor, scene.number), _placed(scene, variant)
+    rays = rays_of(variant, sensor, scene.number)
+    if to_scene is None:
+        to_scene = _placed(scene, variant)
     # A protocol cuts by the whole sweep's extremes, so it needs every ray.
     if within and not variant.protocol:
         rays = rays.only(_wanted(rays, sensor, to_scene, within))

@@ -86,12 +86,15 @@ class Scene:
         """As `cast`, with why a ray has no return, and with the real return that is nearest to each hit."""
         return trace(self, origins, directions, max_range)
 
-    def scan(self, variant: Variant | str, within: Within | None = None) -> Sweep:
+    def scan(
+        self, variant: Variant | str, within: Within | None = None, to_scene: Matrix | None = None
+    ) -> Sweep:
         """What a sensor would record here in one instant, in its own frame: x ahead, y left and z up.
 
         `variant` names the sensor and its mount, and is cast whether or not it says so. The sweep's `casting` tells
         where the sensor was, and what became of the rays that gave no point. `within` saves time: given (N, 3)
-        directions and their origin in the scene's frame, it says which rays are worth firing.
+        directions and their origin in the scene's frame, it says which rays are worth firing. A 4x4 `to_scene` puts the
+        sensor there instead of on its mount.
 
         >>> import tempfile, beamsim
         >>> folder = beamsim.write_demo(tempfile.mkdtemp(), drives=1, frames=3)
@@ -99,7 +102,7 @@ class Scene:
         >>> sweep.casting.fired, len(sweep.lasers)
         (64000, 32)
         """
-        return scan(self, variant, within)
+        return scan(self, variant, within, to_scene)
 
     def fields_at(self, hits: Hits) -> NDArray[Any] | None:
         """For each ray that returned, the file's fields of the nearest real return. Depth maps have none."""

@@ -10,6 +10,7 @@ from ..frames.drives import dataset_of
 from ..frames.record import FrameRecord
 from ..frames.selection import Selection
 from ..plumbing.errors import BeamsimError, option
+from ..recordings.datasets.kitti_loaders import without_link
 
 FORMATS = ("png", "npy", "kitti")
 PREVIEWS = "previews"
@@ -17,8 +18,6 @@ PREVIEWS = "previews"
 _PICTURE_FOLDERS = {PREVIEWS, "errors_img", "depth_orig", "depth_ipol"}
 _DEVKIT_COPIES, _DEVKIT_REPORTS = "image_0", "errors_out"
 _FOLDER_IN_NAME = re.compile(r"_(velodyne_raw|image)(?=_[0-9]{10}_[^/]+$)")
-# Other people's loaders reach an export's files through these links, and may name their outputs alike.
-_LINK = re.compile(r"^(data_(depth_velodyne|depth_annotated|rgb)/|data_(?=depth_selection/)|rawdata/[^/]+/)")
 
 
 def is_submitted(record: FrameRecord) -> bool:
@@ -72,7 +71,8 @@ class FrameNames:
         files: dict[str, Path] = {}
         above = folder.resolve().as_posix()
         for file in depth_files(folder):
-            inside = _LINK.sub("", file.relative_to(folder).as_posix().rpartition(".")[0])
+            # Other people's loaders reach an export's files through links, and may name their outputs alike.
+            inside = without_link(file.relative_to(folder).as_posix().rpartition(".")[0])
             id = self._frame_of(file, above, inside)
             if files.setdefault(id, file) != file:
                 raise BeamsimError(f"{files[id]} and {file} are both of the frame {id}. Keep one.")

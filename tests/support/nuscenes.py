@@ -10,6 +10,7 @@ from tests.support.trees import put
 
 CAMERA_MOUNT = rigid(np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([1.7, 0, 1.5]))
 LIDAR_MOUNT = rigid(np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]]), np.array([0.9, 0, 1.8]))
+AT_SWEEP = rigid(Rotation.from_euler("z", 2).as_matrix(), np.array([411, 1180, 0]))
 
 
 def record(transform):
@@ -19,10 +20,9 @@ def record(transform):
 
 def write_tables(root, lidar_to_camera, intrinsics, samples):
     """The devkit's schema, for one scene. Sample i has the files i.pcd.bin and i.jpg."""
-    at_sweep = rigid(Rotation.from_euler("z", 2).as_matrix(), np.array([411, 1180, 0]))
-    at_exposure = at_sweep @ LIDAR_MOUNT @ np.linalg.inv(CAMERA_MOUNT @ lidar_to_camera)
+    at_exposure = AT_SWEEP @ LIDAR_MOUNT @ np.linalg.inv(CAMERA_MOUNT @ lidar_to_camera)
     sensors = {
-        "LIDAR_TOP": (LIDAR_MOUNT, at_sweep, "pcd.bin"),
+        "LIDAR_TOP": (LIDAR_MOUNT, AT_SWEEP, "pcd.bin"),
         "CAM_FRONT": (CAMERA_MOUNT, at_exposure, "jpg"),
     }
     tables = {
@@ -76,3 +76,25 @@ def write_real_scene(real_data, root):
     put(root / "samples/CAM_FRONT/0.jpg", image)
     write_tables(root, *camera, 1)
     return sweep, image, *camera
+
+
+def write_real_annotations(real_data, root):
+    """The real sample's boxes as the tables hold them: in the world. Returns their stated points."""
+    document = json.loads(next(real_data.glob("nuscenes/*.json")).read_text())
+    (info,), rows = document["data_list"], []
+    for index, instance in enumerate(info["instances"]):
+        *centre, length, width, height, yaw = instance["bbox_3d"]
+        pose = AT_SWEEP @ LIDAR_MOUNT @ rigid(Rotation.from_euler("z", yaw).as_matrix(), np.array(centre))
+        row = {"token": f"a{index}", "sample_token": "t0", "instance_token": str(instance["bbox_label"])}
+        rows.append(
+            row | record(pose) | {"size": [width, length, height], "num_lidar_pts": instance["num_lidar_pts"]}
+        )
+    names = {str(label): name for name, label in document["metainfo"]["categories"].items()} | {"-1": "other"}
+    tables = {
+        "sample_annotation": rows,
+        "instance": [{"token": token, "category_token": token} for token in names],
+        "category": [{"token": token, "name": name} for token, name in names.items()],
+    }
+    for name, table in tables.items():
+        put(root / f"v1.0-mini/{name}.json", json.dumps(table))
+    return [row["num_lidar_pts"] for row in rows]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,14 +25,15 @@ from ...geometry.boxes import Boxes
 from ...geometry.camera import Matrix, Rig, checked_intrinsics, heading_of, upright_turn
 from ...geometry.motion import deskew
 from ...geometry.scans import Scan, as_scan
-from ...geometry.trajectory import Trajectory, pose_from_quaternion
+from ...geometry.trajectory import Trajectory
 from ...plumbing.caching import cached
-from ...plumbing.errors import BeamsimError, damaged, naming, option
+from ...plumbing.errors import BeamsimError, damaged, option
 from ...sweeps.labelling import Labels
 from ...sweeps.sweep import Sweep
 from ..folders import IMAGE_SUFFIXES, Folder, subset_of
 from ..options import SourceOptions
 from ..recording import Origin, Recording
+from .argoverse2_tables import LIDARS, read_boxes, read_poses, recounted_table, remounted_table
 
 _IN_LOG = re.compile(r"(?P<log>.*?)(/(?P<rest>sensors/lidar|sensors/cameras/[^/]+|calibration|map))?")
 _TABLES = {
@@ -41,7 +42,7 @@ _TABLES = {
     "poses": "city_SE3_egovehicle.feather",
 }
 _ANNOTATIONS = "annotations.feather"
-_LIDARS, _LASERS = ("up_lidar", "down_lidar"), 32  # `laser_number` counts through them in this order.
+_LASERS = 32  # `laser_number` counts through the upper LiDAR's, and then the lower one's.
 _RING_CAMERAS = [
     "ring_front_center",
     *(f"ring_{place}_{side}" for place in ("front", "rear", "side") for side in ("left", "right")),
@@ -53,6 +54,7 @@ _SWEEPS_MEASURED = 2
 class Argoverse2(Recording):
     collection = "argoverse2"
     comes_deskewed = True
+    counts_points_in_boxes = True
     description = "Argoverse 2 (a log's sensors/lidar/*.feather)"
 
     def __init__(self, log: Path, lidar: str, options: SourceOptions) -> None:
@@ -86,11 +88,12 @@ class Argoverse2(Recording):
         for named in logs.values():
             log, source = _place(named[0])[0], named[0].source
             sweeps, images = _sweeps_and_images(log, named)
-            for lidar in options.lidar.among(_LIDARS, log):
+            for lidar in options.lidar.among(LIDARS, log):
                 recording = cls(log, lidar, options)
                 recording.subset = _subset(log, source)
                 recording._add_frames(sweeps, images)
-                yield recording
+                if recording.is_main_lidar or not recording.cast_sensor:  # A cast export has one sensor.
+                    yield recording
 
     def _add_frames(self, sweeps: dict[float, str], images: dict[str, dict[float, str]]) -> None:
         """Frames count from the first sweep, missing ones too. Each gets the nearest image, as in the devkit."""
@@ -111,7 +114,7 @@ class Argoverse2(Recording):
 
     @classmethod
     def origin(cls, name: str) -> Origin:
-        lidar = next((lidar for lidar in _LIDARS if name.endswith(lidar)), "")
+        lidar = next((lidar for lidar in LIDARS if name.endswith(lidar)), "")
         return Origin(name.removesuffix(f"_{lidar}"), lidar=lidar)
 
     def reading(self) -> dict[str, object]:
@@ -126,14 +129,18 @@ class Argoverse2(Recording):
             raise BeamsimError(
                 f"{self.scans[number]}: no column laser_number, which tells the LiDARs apart. Use the original file."
             )
+        if self.cast_sensor:
+            return file._replace(viewpoint=lidar_to_vehicle)
         places = np.flatnonzero((file.rows["laser_number"] >= _LASERS) == (self.lidar == "down_lidar"))
         return ScanFile(file.rows.take(places), lidar_to_vehicle, file.encode, places)
 
     def sweep_of(self, file: ScanFile, number: int) -> Sweep:
         """Compensation at speed lifts the returns off their cones, so a sweep can't bear its rings' map out."""
         sweep = super().sweep_of(file, number)
-        assert sweep.scan is not None and sweep.rings is not None and sweep.lasers
-        if self.ring_map is not None and (channels := self.ring_map.take(sweep.rings)).min(initial=0) >= 0:
+        assert sweep.scan is not None and sweep.rings is not None
+        if not sweep.lasers or self.ring_map is None:
+            return sweep
+        if (channels := self.ring_map.take(sweep.rings)).min(initial=0) >= 0:
             channels[~is_return(sweep.scan)] = -1
             sweep.known_labels["laser"] = Labels(sweep.lasers, channels)
         return sweep
@@ -141,7 +148,7 @@ class Argoverse2(Recording):
     def scan_and_rings(self, file: ScanFile, number: int) -> tuple[Scan, NDArray[np.int16] | None]:
         scan, rings = super().scan_and_rings(file, number)
         assert rings is not None
-        return scan, rings % np.int16(_LASERS)
+        return scan, rings if self.cast_sensor else rings % np.int16(_LASERS)
 
     def own_lasers(self) -> LaserTable:
         return _upside_down(laser_table("vlp32c")) if self.lidar == "down_lidar" else laser_table("vlp32c")
@@ -159,7 +166,8 @@ class Argoverse2(Recording):
     @cached
     def ring_map(self) -> NDArray[np.int16] | None:
         """The rings' order differs from log to log."""
-        assert self.lasers
+        if not self.lasers:
+            return None
         with suppress(BeamsimError):  # Each sweep is then labelled by itself, or says why it can't be.
             scan, rings = map(np.concatenate, zip(*self.sample_scans(_SWEEPS_MEASURED), strict=True))
             return map_rings(scan, rings, self.lasers)
@@ -171,9 +179,12 @@ class Argoverse2(Recording):
     def boxes(self, number: int) -> Boxes | None:
         if not (path := self.path / _ANNOTATIONS).is_file():
             return None
-        nanoseconds, boxes = self.once(_read_boxes, str(path))
-        rows = np.flatnonzero(nanoseconds == int(Path(self.scans[number]).stem))
+        nanoseconds, boxes = self.once(read_boxes, str(path))
+        rows = np.flatnonzero(nanoseconds == self._nanoseconds(number))
         return boxes.take(rows).transformed(np.linalg.inv(self._lidar_to_vehicle))
+
+    def _nanoseconds(self, number: int) -> int:
+        return int(Path(self.scans[number]).stem)
 
     # Calibration and poses
 
@@ -209,7 +220,7 @@ class Argoverse2(Recording):
     def trajectory(self) -> Trajectory | None:  # type: ignore[override]
         if "poses" not in self.shared:
             return None
-        nanoseconds, poses = _read_poses(self.shared["poses"], "timestamp_ns")
+        nanoseconds, poses = read_poses(self.shared["poses"], "timestamp_ns")
         return Trajectory(nanoseconds / 1e9, poses @ self._lidar_to_vehicle)
 
     @cached
@@ -220,7 +231,7 @@ class Argoverse2(Recording):
     def _mount(self, sensor: str) -> Matrix:
         if self.unmet_need:
             raise BeamsimError(self.unmet_need)
-        mounts = dict(zip(*self.once(_read_poses, self.shared["mounts"], "sensor_name"), strict=True))
+        mounts = dict(zip(*self.once(read_poses, self.shared["mounts"], "sensor_name"), strict=True))
         if sensor not in mounts:
             raise damaged(self.shared["mounts"], f"it doesn't place {sensor}")
         return mounts[sensor]
@@ -238,6 +249,28 @@ class Argoverse2(Recording):
         cameras = (f"sensors/cameras/{camera}" for camera in self.cameras)
         for name in (*_TABLES.values(), _ANNOTATIONS, "map", *cameras):
             yield f"{self._export_root}/{name}", self.path / name
+
+    @property
+    def lidar_to_file(self) -> Matrix:
+        return self._lidar_to_vehicle
+
+    @classmethod
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, bytes]]:
+        """The points and boxes are in the vehicle's frame, so only the table of mounts changes."""
+        for lidar, mount in mounts.items():
+            table = remounted_table(str(lidar.path / _TABLES["mounts"]), lidar._lidar_to_vehicle @ mount)
+            yield f"{lidar._export_root}/{_TABLES['mounts']}", table
+
+    @classmethod
+    def recounted_files(
+        cls, counts: dict[Self, dict[int, list[int]]]
+    ) -> Iterator[tuple[str, Iterable[bytes]]]:
+        logs: dict[tuple[str, Path], list[tuple[int, list[int]]]] = {}
+        for lidar, by_number in counts.items():
+            sweeps = logs.setdefault((lidar._export_root, lidar.path), [])
+            sweeps += [(lidar._nanoseconds(number), in_boxes) for number, in_boxes in by_number.items()]
+        for (root, log), sweeps in logs.items():
+            yield f"{root}/{_ANNOTATIONS}", [recounted_table(str(log / _ANNOTATIONS), sweeps)]
 
 
 def _place(folder: Folder) -> tuple[Path, str]:
@@ -277,19 +310,6 @@ def _subset(log: Path, source: Path) -> str | None:
     ):
         return log.parent.name
     return subset_of(log, source)
-
-
-def _read_poses(path: str, key: str) -> tuple[NDArray[Any], Matrix]:
-    keys, *values = read_columns(path, (key, "qx", "qy", "qz", "qw", "tx_m", "ty_m", "tz_m"))
-    with naming(path):
-        return keys, pose_from_quaternion(np.column_stack(values[:4]), np.column_stack(values[4:]))
-
-
-def _read_boxes(path: str) -> tuple[NDArray[Any], Boxes]:
-    """Each box's sweep, by its time, and the boxes in the vehicle's frame."""
-    nanoseconds, poses = _read_poses(path, "timestamp_ns")
-    categories, *sizes = read_columns(path, ("category", "length_m", "width_m", "height_m"))
-    return nanoseconds, Boxes(poses, np.column_stack(sizes), categories.tolist())
 
 
 def _looks_down(lasers: LaserTable) -> bool:

@@ -64,6 +64,8 @@ class KittiRecording(Recording):
 
     def sweep_of(self, file: ScanFile, number: int) -> Sweep:
         sweep = super().sweep_of(file, number)
+        if self.cast_sensor:
+            return sweep
         assert sweep.scan is not None and sweep.lasers
         try:
             channels = sweep.channels

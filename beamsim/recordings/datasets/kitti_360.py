@@ -22,7 +22,7 @@ from ..choices import Choice
 from ..folders import IMAGE_SUFFIXES, Folder
 from ..options import SourceOptions, chosen_camera, stated_cameras
 from .kitti import KittiRecording
-from .kitti_calibration import CalibrationFile, rectified_rig
+from .kitti_calibration import CalibrationFile, numbers_text, rectified_rig
 
 _IN_DRIVE = re.compile(r"(?P<root>.*/2013_05_28_drive_\d{4}_sync)(/(?P<rest>.+))?", re.IGNORECASE)
 _RECTIFIED, _FISHEYES = ("image_00", "image_01"), ("image_02", "image_03")
@@ -144,11 +144,11 @@ class Kitti360(KittiRecording):
         poses = [self._imu_poses[each] @ self._lidar_to_imu for each in pair]
         return Trajectory(SWEEP_SECONDS * (np.array(pair) - number), poses).motion(0)
 
-    def point_times(self, sweep: Sweep, number: int) -> NDArray[np.float32]:
-        return sweep_times(sweep.xyz)
+    def point_times(self, sweep: Sweep, number: int) -> NDArray[np.float32] | None:
+        return None if self.cast_sensor else sweep_times(sweep.xyz)
 
     def notes(self, camera: str, number: int) -> list[str]:
-        if self._posed_pair(number):
+        if self.cast_sensor or self._posed_pair(number):
             return []
         if "poses" not in self.shared:
             return ["no poses.txt, so the scan is not deskewed"]
@@ -173,9 +173,7 @@ class Kitti360(KittiRecording):
     @cached
     def _lidar_to_reference(self) -> Matrix:
         """To the left camera, before it is rectified."""
-        path = self._calibration("calib_cam_to_velo.txt")
-        matrix = parse_numbers(read_text(path), 12, path).reshape(3, 4)
-        return np.linalg.inv(checked_extrinsics(matrix, f"{path}: the matrix"))
+        return np.linalg.inv(_read_transform(self._calibration("calib_cam_to_velo.txt")))
 
     @cached
     def _lidar_to_imu(self) -> Matrix:
@@ -196,6 +194,19 @@ class Kitti360(KittiRecording):
     def export_root(self) -> str:
         return f"data_3d_raw/{self.name}"
 
+    @property
+    def calibration_key(self) -> str:
+        return self.collection
+
+    @classmethod
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str]]:
+        """The poses are the IMU's and the boxes are in the world, so only what leads to the LiDAR changes."""
+        for drive, mount in mounts.items():
+            if placing := drive.shared.get("calib_cam_to_velo.txt"):
+                for path in sorted(Path(placing).parent.glob("calib_*_to_velo.txt")):
+                    to_sensor = np.linalg.solve(mount, _read_transform(str(path)))
+                    yield f"calibration/{path.name}", f"{numbers_text(to_sensor[:3])}\n"
+
     def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         if placing := self.shared.get("calib_cam_to_velo.txt"):
             folder = Path(placing).parent
@@ -206,3 +217,7 @@ class Kitti360(KittiRecording):
             yield from ((f"{tree}/{self.name}/{name}", root / name) for root in self.roots for name in names)
         boxes = [f"data_3d_bboxes/{folder}/{self.name}.xml" for folder in ("train", "train_full")]
         yield from ((name, top / name) for top in self._folders_above() for name in boxes)
+
+
+def _read_transform(path: str) -> Matrix:
+    return checked_extrinsics(parse_numbers(read_text(path), 12, path).reshape(3, 4), f"{path}: the matrix")

@@ -41,15 +41,48 @@ class CalibrationFile:
 
     def lidar_to_rectified(self) -> Matrix:
         """Of an object-detection or odometry file: to the rectified reference camera."""
-        transform = self.matrix("Tr_velo_to_cam" if "R0_rect" in self else "Tr", 3, 4)
-        rectify = self.matrix("R0_rect", 3, 3) if "R0_rect" in self else np.eye(3)
-        return self.checked(rigid(rectify @ transform[:, :3], rectify @ transform[:, 3]))
+        if "R0_rect" not in self:
+            return self.checked(self.rigid_matrix("Tr"))
+        return self.checked(
+            rigid(self.matrix("R0_rect", 9), np.zeros(3)) @ self.rigid_matrix("Tr_velo_to_cam")
+        )
+
+    def rigid_matrix(self, name: str) -> Matrix:
+        """A line of 3x4 numbers as a 4x4."""
+        return np.vstack([self.matrix(name, 3, 4), (0, 0, 0, 1)])
+
+    def with_lines(self, matrices: dict[str, Matrix]) -> str:
+        """Its text with other numbers on these lines. All keep their places, since some loaders go by those."""
+        changed = {name.lower(): calibration_line(name, values) for name, values in matrices.items()}
+        lines = self.text.splitlines()
+        return "".join(changed.get(line.partition(":")[0].strip().lower(), f"{line}\n") for line in lines)
+
+    def remounted(self, mount: Matrix) -> str:
+        """The text of an object-detection or odometry file, for a sensor whose 4x4 `mount` leads to the LiDAR."""
+        name = "Tr_velo_to_cam" if "R0_rect" in self else "Tr"
+        matrices: dict[str, Matrix] = {name: (self.rigid_matrix(name) @ mount)[:3]}
+        if "Tr_imu_to_velo" in self:
+            matrices["Tr_imu_to_velo"] = np.linalg.solve(mount, self.rigid_matrix("Tr_imu_to_velo"))[:3]
+        return self.with_lines(matrices)
 
     def checked(self, lidar_to_camera: Matrix) -> Matrix:
         """Users put their own rigs into KITTI's layouts, with their own slips."""
         what = f"{self.path}: the LiDAR's transform"
         check_mounting(checked_extrinsics(lidar_to_camera, what), what, self.text, "that file", far=True)
         return lidar_to_camera
+
+
+def numbers_text(values: Matrix) -> str:
+    return " ".join(f"{value:.12e}" for value in values.flat)
+
+
+def calibration_line(name: str, values: Matrix) -> str:
+    return f"{name}: {numbers_text(values)}\n"
+
+
+def transform_lines(transform: Matrix) -> str:
+    """A raw drive's calibration file for a 4x4."""
+    return calibration_line("R", transform[:3, :3]) + calibration_line("T", transform[:3, 3])
 
 
 def places_lidar(path: str | None) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...formats.text import read_text
 from ...geometry.boxes import Boxes
-from ...geometry.camera import Rig
+from ...geometry.camera import Matrix, Rig
 from ...plumbing.errors import BeamsimError
 from ..folders import Folder
 from ..options import SourceOptions
@@ -91,6 +91,19 @@ class KittiObject(KittiRecording):
                 "Unpack data_object_calib.zip among the sources."
             )
         return path
+
+    @property
+    def calibration_key(self) -> str:
+        return self.collection  # A detector is tested on the mount that it was trained on.
+
+    @classmethod
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str]]:
+        """The labels and road planes are in the camera's frame, so only the calibration changes."""
+        for recording, mount in mounts.items():
+            for number in recording._label_paths.keys() & recording.scans:
+                recording._calibration(number)  # Else KITTI's own would be used, and miss every box.
+            for path in recording.parts.get(("calib", None), {}).values():
+                yield f"{recording.name}/calib/{Path(path).name}", CalibrationFile(path).remounted(mount)
 
     def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         yield from super().companions(sources)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ...formats.pose_files import read_pose_file
-from ...geometry.camera import Matrix, Rig, rigid
+from ...geometry.camera import Matrix, Rig
 from ...plumbing.errors import BeamsimError
 from ..folders import Folder
 from ..options import SourceOptions
@@ -86,12 +86,22 @@ class KittiOdometry(KittiRecording):
         if not {"poses", "calib"} <= self.shared.keys():
             return None
         camera_poses = self.once(read_pose_file, self.shared["poses"]).poses
-        lidar = self.once(CalibrationFile, self.shared["calib"]).matrix("Tr", 3, 4)
-        return camera_poses[number] @ rigid(lidar[:, :3], lidar[:, 3]) if number < len(camera_poses) else None
+        lidar_to_camera = self.once(CalibrationFile, self.shared["calib"]).rigid_matrix("Tr")
+        return camera_poses[number] @ lidar_to_camera if number < len(camera_poses) else None
 
     @property
     def export_root(self) -> str:
         return f"sequences/{self.name}"
+
+    @classmethod
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str]]:
+        """The poses are the camera's, so only the calibration changes."""
+        for sequence, mount in mounts.items():
+            if "calib" in sequence.shared:
+                yield (
+                    f"{sequence.export_root}/calib.txt",
+                    CalibrationFile(sequence.shared["calib"]).remounted(mount),
+                )
 
     def companions(self, sources: Sequence[Path]) -> Iterator[tuple[str, Path]]:
         if "calib" in self.shared:  # The one that places the LiDAR.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...channels.lasers import HDL64E, LaserTable
 from ...channels.rigs import KITTI_RIGS
+from ...formats.text import read_text
 from ...frames.record import SYNTHETIC, SYNTHETIC_MARKER, FrameRecord
 from ...geometry.boxes import NO_BOXES, Boxes
 from ...geometry.camera import Matrix, Rig
@@ -22,9 +24,9 @@ from ..exported import DescribeExtras
 from ..folders import IMAGE_SUFFIXES, Folder, subset_of
 from ..options import SourceOptions
 from .kitti import DAY, DRIVE, KittiRecording
-from .kitti_boxes import TRACKLETS, read_tracklets
-from .kitti_calibration import CalibrationFile, raw_rig
-from .kitti_loaders import loader_extras
+from .kitti_boxes import TRACKLETS, read_tracklets, transformed_tracklets
+from .kitti_calibration import CAMERAS, CalibrationFile, raw_rig, transform_lines
+from .kitti_loaders import calibration_files, loader_extras
 from .kitti_oxts import KITTI_IMU_TO_LIDAR, World, lidar_motion, read_packet
 
 _PART_FOLDERS = {
@@ -141,7 +143,8 @@ class KittiRaw(KittiRecording):
         if cameras and lidar:
             rig = self.once(raw_rig, cameras, lidar, camera)
             # A depth map's fit would tell by itself.
-            if known and number not in self.parts.get(("depth", camera), ()) and _is_mixed_up(rig, known):
+            is_checked = number not in self.parts.get(("depth", camera), ()) and not self.cast_sensor
+            if known and is_checked and _is_mixed_up(rig, known):
                 raise BeamsimError(f"{lidar}: not the one of {self.day}. Use that day's own.")
             return rig
         # Depth-completion folders come without calibration, or with the cameras' alone.
@@ -159,8 +162,8 @@ class KittiRaw(KittiRecording):
     def own_lasers(self) -> LaserTable:
         return HDL64E
 
-    def point_times(self, sweep: Sweep, number: int) -> NDArray[np.float32]:
-        return sweep_times(sweep.xyz)
+    def point_times(self, sweep: Sweep, number: int) -> NDArray[np.float32] | None:
+        return None if self.cast_sensor else sweep_times(sweep.xyz)
 
     def motion(self, number: int) -> Motion | None:
         path = self._oxts(number) or self.parts["oxts_nearby", None].get(number)
@@ -180,7 +183,11 @@ class KittiRaw(KittiRecording):
         return next((str(root / TRACKLETS) for root in self.roots if (root / TRACKLETS).is_file()), None)
 
     def notes(self, camera: str, number: int) -> list[str]:
-        if self._oxts(number) or self.sources(camera, number).keys() & {"depth", "oxts_nearby"}:
+        if (
+            self.cast_sensor
+            or self._oxts(number)
+            or self.sources(camera, number).keys() & {"depth", "oxts_nearby"}
+        ):
             return []
         return ["no OXTS record, so the scan is not deskewed"]
 
@@ -207,6 +214,34 @@ class KittiRaw(KittiRecording):
             if name in self.shared
         )
         yield from super().companions(sources)
+
+    @property
+    def calibration_key(self) -> str:
+        return self.day
+
+    @classmethod
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str]]:
+        for drive, mount in mounts.items():
+            yield from ((f"{drive.day}/{name}", text) for name, text in drive._mounted_cameras(mount).items())
+            to_sensor = np.linalg.inv(mount)
+            yield f"{drive.day}/calib_imu_to_velo.txt", transform_lines(to_sensor @ drive._imu_to_lidar)
+            if drive._tracklets:
+                yield f"{drive.export_root}/{TRACKLETS}", transformed_tracklets(drive._tracklets, to_sensor)
+            if (times := Path(drive.scans[min(drive.scans)]).parents[1] / "timestamps.txt").is_file():
+                for end in ("start", "end"):  # A cast scan takes no time.
+                    yield f"{drive.export_root}/velodyne_points/timestamps_{end}.txt", read_text(times)
+
+    def _mounted_cameras(self, mount: Matrix) -> dict[str, str]:
+        """Without files of its own, an export would be read with the day's usual calibration."""
+        if (path := self.shared.get("calib_velo_to_cam")) and "calib_cam_to_cam" in self.shared:
+            to_camera = (file := CalibrationFile(path)).transform() @ mount
+            return {"calib_velo_to_cam.txt": file.with_lines({"R": to_camera[:3, :3], "T": to_camera[:3, 3]})}
+        rigs = {}
+        for camera in CAMERAS:
+            with suppress(BeamsimError):
+                rig = self.rig(camera, min(self.scans))
+                rigs[camera] = replace(rig, lidar_to_camera=np.array(rig.lidar_to_camera) @ mount)
+        return calibration_files(rigs) if rigs else {}
 
     @classmethod
     def depth_extras(cls) -> DescribeExtras:

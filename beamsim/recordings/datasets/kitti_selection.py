@@ -8,10 +8,10 @@ from ...formats.text import read_intrinsics
 from ...frames.record import FrameRecord
 from ...geometry.camera import Rig
 from ...plumbing.errors import BeamsimError
+from ..export_layout import DEPTH_FOLDERS
 from ..exported import DescribeExtras
 from ..folders import IMAGE_SUFFIXES, Folder
 from ..options import SourceOptions
-from ..recording import DEPTH_FOLDERS
 from .kitti import DRIVE, KittiRecording
 from .kitti_loaders import loader_extras
 

@@ -1,10 +1,10 @@
 """nuScenes, and Lyft Level 5 in its schema: the key frames of each camera, each with the LiDAR sweep of its sample."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,14 @@ from ..folders import Folder
 from ..options import SourceOptions
 from ..recording import Origin, Recording
 from .nuscenes_boxes import Annotations
-from .nuscenes_tables import Capture, key_frames, read_rows, read_transforms, reading_tables
+from .nuscenes_export import ListedSweep, list_files, remounted_table
+from .nuscenes_tables import Capture, is_lidar, key_frames, read_rows, read_transforms, reading_tables
 
 _TABLES = ("sample_data", "sample", "scene", "sensor", "calibrated_sensor", "ego_pose")
 _LYFT_FILE = re.compile(r"host-\w+_(lidar|cam)\d+_\d+\.\w+")
 _ROOF_LIDAR = "LIDAR_TOP"  # Its drive has the scene's name, and another LiDAR's has that LiDAR's name too.
+
+Drive = TypeVar("Drive", bound="NuScenes")
 
 
 class _Exposure(NamedTuple):
@@ -36,6 +39,7 @@ class NuScenes(Recording):
     collection = "nuscenes"
     description = "nuScenes and Lyft Level 5 (v1.0-mini/sample_data.json beside samples/)"
     forward = 90.0
+    counts_points_in_boxes = True
     map_folders = ("maps/",)
 
     def __init__(self, name: str, path: Path, options: SourceOptions) -> None:
@@ -47,9 +51,9 @@ class NuScenes(Recording):
         self.annotations = Annotations(path)
         self.labels: dict[int, dict[str, str]] = {}  # By number and place.
         self.carried: list[tuple[str, Path]] = []
-        self.upright: Matrix | None = (
-            None  # The turn of a LiDAR that hangs upside down, as Lyft's front ones do.
-        )
+        self.mount_tokens: set[str] = set()  # Of its rows in `calibrated_sensor`.
+        # The turn of a LiDAR that hangs upside down, as Lyft's front ones do.
+        self.upright: Matrix = np.eye(4)
 
     @classmethod
     def claims(cls, folder: Folder) -> bool:
@@ -69,7 +73,7 @@ class NuScenes(Recording):
             with reading_tables(tables):
                 captures = key_frames(tables)
                 sweeps = [
-                    each for sample in captures.values() for name, each in sample.items() if _is_lidar(name)
+                    each for sample in captures.values() for name, each in sample.items() if is_lidar(name)
                 ]
                 if any(sweep.path for sweep in sweeps):
                     cls._add_samples(tables, captures, drives, options)
@@ -106,8 +110,8 @@ class NuScenes(Recording):
         options: SourceOptions,
     ) -> None:
         sensors = sorted({name for sample in captures.values() for name in sample})
-        lidars = options.lidar.among([name for name in sensors if _is_lidar(name)], tables)
-        cameras = options.camera.among([name for name in sensors if not _is_lidar(name)], tables)
+        lidars = options.lidar.among([name for name in sensors if is_lidar(name)], tables)
+        cameras = options.camera.among([name for name in sensors if not is_lidar(name)], tables)
         used = [capture for sample in captures.values() for capture in sample.values()]
         vehicle = read_transforms(tables, "ego_pose", {capture.moment for capture in used})
         mounts = read_transforms(tables, "calibrated_sensor", {capture.mount for capture in used})
@@ -131,7 +135,7 @@ class NuScenes(Recording):
                 for camera, each in images.items()
             }
             for lidar in sorted(of_sample.keys() & lidars):
-                name, sweep = scene if lidar == _ROOF_LIDAR else f"{scene}_{lidar}", of_sample[lidar]
+                name, sweep = _drive_name(scene, lidar), of_sample[lidar]
                 if name not in drives:
                     drives[name] = cls(name, tables, options)
                     drives[name]._describe(mounts[sweep.mount], list(images))
@@ -144,14 +148,16 @@ class NuScenes(Recording):
         self.shared = {name: str(self.path / f"{name}.json") for name in _TABLES}
         self.subset = "test" if self.path.name.endswith("-test") or self.path.name == "test_data" else None
         self.default_cameras = cameras or self.default_cameras
-        turn = upright_turn(mount)
-        self.forward, self.upright = heading_of(mount @ turn), turn if turn[2, 2] < 0 else None
+        self.upright = upright_turn(mount)
+        self.forward = heading_of(mount @ self.upright)
+
+    def _add_sweep(self, number: int, filename: str, path: str | None, pose: Matrix) -> None:
+        self.poses[number], self.filenames[number] = pose @ self.upright, filename
+        if path:
+            self.add("scan", {number: path})
 
     def _add_sample(self, number: int, sweep: Capture, pose: Matrix, images: dict[str, Capture]) -> None:
-        self.poses[number] = pose if self.upright is None else pose @ self.upright
-        self.filenames[number] = sweep.filename
-        if sweep.path:
-            self.add("scan", {number: sweep.path})
+        self._add_sweep(number, sweep.filename, sweep.path, pose)
         for camera, image in images.items():
             if image.path:
                 self.add("image", {number: image.path}, camera)
@@ -163,7 +169,7 @@ class NuScenes(Recording):
 
     def read_scan(self, number: int) -> ScanFile:
         file = read_scan_file(self.scans[number], self.options.columns or 5)
-        return file if self.upright is None else file._replace(viewpoint=self.upright)
+        return file if self.upright[2, 2] > 0 else file._replace(viewpoint=self.upright)
 
     def own_lasers(self) -> LaserTable:
         """Lyft's cars have 40 or 64 lasers, and their fifth column is no ring."""
@@ -202,59 +208,73 @@ class NuScenes(Recording):
 
     @classmethod
     def prepare_scan_export(cls, recordings: Sequence[Self]) -> None:
-        for tables in dict.fromkeys(each.path for each in recordings if each.shared):
+        """One drive carries what belongs to all that share their tables."""
+        for tables, drives in _by_tables(recordings).items():
             with reading_tables(tables):
-                cls._list_whole(tables, {each.name: each for each in recordings if each.path == tables})
+                sweeps, others = list_files(tables)
+                of_drive = {_drive_name(*key): listed for key, listed in sweeps.items()}
+                used = [sweep for drive in drives for sweep in of_drive[drive.name]]
+                vehicle = read_transforms(tables, "ego_pose", {sweep.moment for sweep in used})
+                mounts = read_transforms(tables, "calibrated_sensor", {sweep.mount for sweep in used})
+                for drive in drives:
+                    drive._renumber(of_drive[drive.name], vehicle, mounts)
+            drives[0].carried = [
+                (name, tables.parent / name) for name in (tables.name, "maps", "can_bus", *others)
+            ]
+
+    def _renumber(
+        self, sweeps: list[ListedSweep], vehicle: dict[str, Matrix], mounts: dict[str, Matrix]
+    ) -> None:
+        """Count all the sweeps in the order of time, so that a scene is made of a frame's true neighbours."""
+        paths = {self.filenames[number]: path for number, path in self.scans.items()}
+        samples = {self.filenames[number]: sample for number, sample in self.samples.items()}
+        self.parts, self.exposures, self.poses, self.filenames, self.samples = {}, {}, {}, {}, {}
+        for sweep in sweeps:
+            if (path := Path(paths.get(sweep.filename, self.path.parent / sweep.filename))).is_file():
+                number, pose = len(self.poses), vehicle[sweep.moment] @ mounts[sweep.mount]
+                self._add_sweep(number, sweep.filename, str(path), pose)
+                self.labels[number] = sweep.labels
+                self.mount_tokens.add(sweep.mount)
+                if sweep.filename in samples:
+                    self.samples[number] = samples[sweep.filename]
+
+    @property
+    def calibration_key(self) -> Hashable:
+        return self.path, min(self.mount_tokens, default=None)
 
     @classmethod
-    def _list_whole(cls, tables: Path, drives: dict[str, Self]) -> None:
-        """Sweeps are numbered after their scene's key frames. One drive carries what belongs to them all."""
-        root, carried = tables.parent, next(iter(drives.values())).carried
-        carried += [(name, root / name) for name in (tables.name, "maps", "can_bus")]
-        scenes = {row["token"]: safe_name(row["name"]) for row in read_rows(tables, "scene")}
-        scene_of = {row["token"]: scenes[row["scene_token"]] for row in read_rows(tables, "sample")}
-        sensors = {row["token"]: row["channel"] for row in read_rows(tables, "sensor")}
-        sensor_of = {
-            row["token"]: sensors[row["sensor_token"]] for row in read_rows(tables, "calibrated_sensor")
-        }
-        labels = _label_files(tables)
-        numbers = {name: number for each in drives.values() for number, name in each.filenames.items()}
-        for row in read_rows(tables, "sample_data"):
-            name, sensor = row["filename"], sensor_of[row["calibrated_sensor_token"]]
-            if not _stays_inside(name):
-                continue
-            if not _is_lidar(sensor):
-                carried.append((name, root / name))
-                continue
-            scene = scene_of[row["sample_token"]]
-            if not (drive := drives.get(scene if sensor == _ROOF_LIDAR else f"{scene}_{sensor}")):
-                continue
-            if name not in numbers and (root / name).is_file():
-                numbers[name] = number = max(drive.filenames) + 1
-                drive.filenames[number] = name
-                drive.add("scan", {number: str(root / name)})
-            if name in numbers and row.get("token") in labels:
-                drive.labels[numbers[name]] = labels[row["token"]]
+    def mounted_files(cls, mounts: dict[Self, Matrix]) -> Iterator[tuple[str, str]]:
+        """The poses are the vehicle's and the boxes are in the world, so only the calibration changes."""
+        for tables, drives in _by_tables(mounts).items():
+            by_token: dict[str, Matrix] = {
+                token: drive.upright @ mounts[drive] for drive in drives for token in drive.mount_tokens
+            }
+            yield f"{tables.name}/calibrated_sensor.json", remounted_table(tables, by_token)
+
+    @classmethod
+    def recounted_files(
+        cls, counts: dict[Self, dict[int, list[int]]]
+    ) -> Iterator[tuple[str, Iterable[bytes]]]:
+        for tables, drives in _by_tables(counts).items():
+            by_sample = {
+                drive.samples[number]: in_boxes
+                for drive in drives
+                if drive.is_main_lidar
+                for number, in_boxes in counts[drive].items()
+            }
+            yield f"{tables.name}/sample_annotation.json", drives[0].annotations.recounted(by_sample)
 
 
-def _label_files(tables: Path) -> dict[str, dict[str, str]]:
-    """Those that are there, by their sweep's token and their place."""
-    found: dict[str, dict[str, str]] = {}
-    for table in ("lidarseg", "panoptic"):
-        if (tables / f"{table}.json").is_file():
-            for row in read_rows(tables, table):
-                if _stays_inside(name := row["filename"]) and (path := tables.parent / name).is_file():
-                    found.setdefault(row["sample_data_token"], {})[name] = str(path)
-    return found
+def _by_tables(recordings: Iterable[Drive]) -> dict[Path, list[Drive]]:
+    groups = defaultdict(list)
+    for recording in recordings:
+        if recording.shared:
+            groups[recording.path].append(recording)
+    return groups
 
 
-def _stays_inside(filename: str) -> bool:
-    """A table must not make an export write outside its folder."""
-    return bool(filename) and not Path(filename).is_absolute() and ".." not in Path(filename).parts
-
-
-def _is_lidar(sensor: str) -> bool:
-    return sensor.startswith("LIDAR")
+def _drive_name(scene: str, lidar: str) -> str:
+    return scene if lidar == _ROOF_LIDAR else f"{scene}_{lidar}"
 
 
 def _is_sensor_folder(folder: Folder) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry.boxes import Boxes
+from ...geometry.boxes import NO_BOXES, Boxes
 from ...geometry.trajectory import pose_from_quaternion
 from ...plumbing.caching import cached
 from ...plumbing.errors import naming
@@ -28,13 +28,13 @@ class Annotations:
         """In the world's frame, and in the table's order. None if no sample is labelled, as in the test set."""
         if not self._by_sample:
             return None
-        categories, numbers = self._by_sample.get(sample, ([], array("d")))
+        if sample not in self._by_sample:
+            return NO_BOXES
+        categories, numbers = self._by_sample[sample]
         values = np.reshape(numbers, (-1, 10))
         with naming(self.tables / f"{TABLE}.json"):
-            poses = pose_from_quaternion(values[:, [1, 2, 3, 0]], values[:, 4:7]) if categories else []
-        return Boxes(
-            np.reshape(poses, (-1, 4, 4)), values[:, [8, 7, 9]], categories
-        )  # Its width comes first.
+            poses = pose_from_quaternion(values[:, [1, 2, 3, 0]], values[:, 4:7])
+        return Boxes(poses, values[:, [8, 7, 9]], categories)  # The table has the width first.
 
     def recounted(self, counts: dict[str, list[int]]) -> Iterator[bytes]:
         """The table's text, in parts, with these numbers of points in the boxes of these samples."""

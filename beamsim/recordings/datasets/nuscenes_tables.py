@@ -38,6 +38,10 @@ def reading_tables(tables: Path) -> Iterator[None]:
         raise BeamsimError(f"{tables}: not whole nuScenes tables ({error!r}). Unpack them again.") from error
 
 
+def is_lidar(sensor: str) -> bool:
+    return sensor.startswith("LIDAR")
+
+
 def key_frames(tables: Path) -> dict[str, dict[str, Capture]]:
     """The LiDARs' and cameras' captures, by sample and sensor."""
     names = {row["token"]: safe_name(row["channel"]) for row in read_rows(tables, "sensor")}
