@@ -15,7 +15,8 @@ from ..images.encoded import PNG_SIGNATURE
 from ..plumbing.wording import counted
 from ..shards.frame import Frame
 from ..shards.reader import Shards
-from .extras import describe_extras, write_extras
+from ..variants import Variant
+from .extras import write_extras
 from .record import SYNTHETIC_NOTICE
 from .trees import Finish, Job
 from .writing import Tree, Writer
@@ -46,7 +47,7 @@ def depth_jobs(shards: Shards, method: str, images: bool) -> tuple[list[Job], Fi
         return found
 
     def finish(trees: list[Tree], skipped: dict[str, str]) -> list[str]:
-        return write_extras(describe_extras(shards, list(map(files, range(len(records)))), skipped), trees)
+        return write_extras(shards, list(map(files, range(len(records)))), skipped, trees)
 
     markers = {
         f"{places(index)['root']}/{SYNTHETIC_MARKER}"
@@ -77,7 +78,7 @@ def _write_frame(frame: Frame, places: dict[str, str], method: str, images: bool
     if not (trees := writer.lacking(name)):
         return
     # Whatever can fail comes first, so that a skipped frame leaves no file to shift a loader's lists.
-    kept = [frame.kept(tree.variant.name, method) for tree in trees]
+    maps = [_sparse_png(frame, tree.variant, method) for tree in trees]
     shared: dict[str, Any] = {}
     if images and (image := frame.encoded("image")) is not None:
         if bytes(image[:8]) == PNG_SIGNATURE:
@@ -99,8 +100,14 @@ def _write_frame(frame: Frame, places: dict[str, str], method: str, images: bool
         )
     for other, content in shared.items():
         writer.share(other, content)
-    for tree, keep in zip(trees, kept, strict=True):
-        writer.write(tree, name, _png(frame.returns.pixels, keep, frame.size))
+    for tree, png in zip(trees, maps, strict=True):
+        writer.write(tree, name, png)
+
+
+def _sparse_png(frame: Frame, variant: Variant, method: str) -> bytes:
+    if variant.is_cast:
+        return _png(frame.pixels(variant.name), None, frame.size)
+    return _png(frame.returns.pixels, frame.kept(variant.name, method), frame.size)
 
 
 def _png(pixels: Pixels, keep: np.ndarray | None, size: Size) -> bytes:

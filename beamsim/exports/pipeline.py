@@ -15,13 +15,14 @@ from ..plumbing.wording import counted
 from ..recordings.options import SourceOptions
 from ..recordings.recording import Recording
 from ..recordings.search import search, source_paths
+from ..shards.cast import RayCounts
 from ..shards.manifest import MANIFEST, Manifest
 from ..shards.reader import Shards
 from ..sweeps.labelling import check_method
 from ..variants import Variant, as_simulated, parse_variant
 from . import arrays
 from .depth_tree import depth_jobs, describe_too_far
-from .record import FORMAT_VERSION, fingerprint, variant_record
+from .record import FORMAT_VERSION, fingerprint, unobserved_shares, variant_record
 from .scan_tree import companion_files, scan_jobs
 from .selected_scans import ScanFormat
 from .trees import Outcome, Run, write_trees
@@ -132,11 +133,9 @@ def _chosen_format(format: str | None, sources: list[Path], out: Path, scan_opti
 def _export_shards(
     shards: Shards, out: Path, names: list[str], method: str | None, record: dict[str, Any], run: Run
 ) -> Outcome:
-    method, asked = (
-        method or shards.method,
-        [parse_variant(name, shards.variants) for name in names or shards.variants],
-    )
-    variants, _ = _once_each(asked, asked)
+    method, names = method or shards.method, names or list(shards.variants)
+    asked = [parse_variant(name, shards.variants) for name in names]
+    variants, remarks = _once_each(asked, [shards.variant(name, method) for name in names])
     sensors = {shard.lasers for shard in shards.files if shard.lasers}
     for variant in variants:
         for lasers in sensors:
@@ -147,14 +146,19 @@ def _export_shards(
     )
     _check_apart(out, variants, [shards.path])
     records = {variant: record | variant_record(variant, method, sensors) for variant in variants}
+    for variant in variants:
+        if variant.is_cast:
+            rays = RayCounts.total(shard.entry.rays[variant.name] for shard in shards.files)
+            records[variant]["rays"] = rays._asdict()
     if record["format"] == "kitti":
         _check_apart(out, variants, map(Path, shards.manifest.sources), may_be_inside=True)
         jobs, finish = depth_jobs(shards, method, record["images"])
         outcome = write_trees(out, records, jobs, run, finish)
-        return replace(outcome, remarks=outcome.remarks + describe_too_far(shards))
+        return replace(outcome, remarks=[*remarks, *outcome.remarks, *describe_too_far(shards)])
     path = out if out.suffix.lower() in arrays.SUFFIXES else out / "depth.h5"
     labelled = record | {"variants": [variant.label for variant in variants]}
-    return arrays.write_arrays(path, shards, variants, labelled, run)
+    outcome = arrays.write_arrays(path, shards, variants, labelled, run)
+    return replace(outcome, remarks=remarks, unobserved=unobserved_shares(records))
 
 
 def _export_scans(

@@ -17,6 +17,7 @@ class Boxes:
 
     A box's own frame is at its centre, with x along its length, y along its width and z up.
 
+    >>> import numpy as np
     >>> pose = np.eye(4)
     >>> pose[0, 3] = 10
     >>> car = Boxes(poses=pose[None], sizes=np.array([[4.0, 2.0, 1.5]]), categories=["Car"])

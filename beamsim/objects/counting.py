@@ -57,9 +57,8 @@ def count_object_returns(
         source_options: what the files can't tell, such as `lasers`; see `open_recordings`.
 
     >>> import tempfile, beamsim
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     demo = beamsim.write_demo(f"{folder}/demo", drives=1, frames=1)
-    ...     counts = beamsim.count_object_returns(demo, ["sparse64", "sparse4"])
+    >>> demo = beamsim.write_demo(tempfile.mkdtemp(), drives=1, frames=1)
+    >>> counts = beamsim.count_object_returns(demo, ["sparse64", "sparse4"])
     >>> counts.share("sparse64"), counts.share("sparse4") > 0
     (0.0, True)
     """

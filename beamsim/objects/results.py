@@ -57,10 +57,11 @@ class ObjectReturns:
 
     An object counts once for each frame that it is labelled in, and every variant is judged on the same objects.
 
-    >>> car = LabelledObject("drive/0", "Car", 30.0, 80, {"vlp16": Returns(3, 0, False)})
-    >>> counts = ObjectReturns([car], ["vlp16"], [20.0], 5, False, {})
-    >>> counts.share("vlp16", near=20), counts.misses("vlp16", far=20).objects
-    (1.0, 0)
+    >>> import tempfile, beamsim
+    >>> demo = beamsim.write_demo(tempfile.mkdtemp(), drives=1, frames=1)
+    >>> counts = beamsim.count_object_returns(demo, "sparse4")
+    >>> counts.share("sparse4", far=20), counts.share("sparse4", near=40)
+    (0.0, 1.0)
     """
 
     objects: list[LabelledObject]

@@ -37,6 +37,17 @@ def follow(page, heading=None):
     return variables
 
 
+def test_detection_data_for_another_sensor():
+    Path("kitti").unlink()
+    variables = follow("detection.md")
+    missed = dict(
+        re.findall(r"^(\S+) +(?:selection|casting) .* (\d+)% \S+ +\d+ +\d+$", variables["output"], re.M)
+    )
+    assert int(missed["at128+cast"]) < int(missed["vlp16"]) and len(missed) == 4
+    assert "never looked" in variables["output"]
+    assert variables["in_boxes"].max() > 100 and variables["on_image"].sum() > 1000
+
+
 def test_the_tutorial():
     variables = follow("tutorial.md")
     rmse = dict(re.findall(r"^nearest +(\w+) +8 +(\d+)", variables["output"], re.MULTILINE))

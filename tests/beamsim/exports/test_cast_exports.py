@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from pypcd4 import PointCloud
@@ -223,3 +224,27 @@ def test_a_plain_folder_gets_its_camera_and_poses(demo_tree, tmp_path):
         and after.rig("camera", 1).size == RIG.size
     )
     assert np.allclose(after.pose(1)[:3], pose) and len(after.lasers) == 16
+
+
+def test_depth_maps_from_shards(demo_tree, tmp_path):
+    shards = beamsim.open_shards(
+        beamsim.build(one_drive(demo_tree, tmp_path / "in"), tmp_path / "shards", ["avia", TURNED]).path
+    )
+    summary = beamsim.export(shards.path, tmp_path / "maps", ["avia", TURNED, "sparse16"])
+    arrays = beamsim.export(shards.path, tmp_path / "maps.h5")
+    assert list(summary.unobserved) == ["avia+cast", TURNED] and arrays.unobserved == summary.unobserved
+    depth = oracles.read_png(demo_file(summary.paths[1], "depth", 1)) / 256
+    with h5py.File(arrays.paths[0]) as file:
+        assert np.array_equal(file[TURNED][1], depth) and np.array_equal(depth, shards[1].depth(TURNED))
+
+    # With the exported calibration, the pixels lead back to the sensor's own beams, two degrees apart.
+    drive = summary.paths[1] / "train" / RAW.name
+    lidar = kitti_calibration(drive / "calib_velo_to_cam.txt")
+    projection = np.loadtxt(drive / "calib_cam_to_cam.txt", skiprows=2, usecols=range(1, 13)).reshape(3, 4)
+    rows, columns = np.nonzero(depth)
+    scaled = np.array([columns, rows, np.ones_like(rows)]) * depth[rows, columns]
+    x, y, z = lidar["R"].T @ (np.linalg.solve(projection[:, :3], scaled - projection[:, 3:]) - lidar["T"])
+    assert len(x) > 2000 and np.quantile(abs(np.degrees(np.arctan2(z, np.hypot(x, y))) % 2 - 1), 0.99) < 0.1
+    assert len(set(beamsim.open_recordings(summary.paths[1])[0].sweep(1).channels)) in range(5, 17)
+    with pytest.raises(beamsim.BeamsimError, match=r"must be built\. Run: beamsim build"):
+        beamsim.export(shards.path, tmp_path / "maps", "xt32+forward1")
