@@ -31,7 +31,13 @@ class DepthModel(nn.Module):
         if depth is None:
             depth = torch.zeros_like(image[:, :1])
         _check_inputs(image, depth)
-        return self.run(image, depth)
+        weights = next(self.parameters(), None)  # A DataParallel replica lists none.
+        if weights is not None and weights.dtype != torch.float32:
+            raise BeamsimError(
+                f"This network's weights are {weights.dtype}, and it runs only with float32 ones. "
+                "Call its .float(), and use torch.autocast for half precision."
+            )
+        return self.run(image.float(), depth)
 
     def run(self, image: Tensor, depth: Tensor) -> Tensor:
         """`forward` without its checks: tensor operations alone, so that a CUDA graph can record them."""

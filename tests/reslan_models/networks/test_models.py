@@ -162,3 +162,12 @@ def test_bad_calls_are_explained(model, make_batch):
             model(*batch)
     with pytest.raises(BeamsimError, match="no stage 'lidar'"):
         model.set_stage("lidar")
+
+
+@torch.no_grad()
+def test_float64_inputs_work_and_other_weights_are_explained(model, make_batch):
+    image, depth = make_batch(1, 32, 32)
+    assert torch.equal(model.eval()(image.double(), depth.double()), model(image, depth))
+    for precision in torch.float64, torch.float16:
+        with pytest.raises(BeamsimError, match=f"weights are {precision}.*float()"):
+            model.to(precision)(image.to(precision), depth.to(precision))
