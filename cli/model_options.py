@@ -77,7 +77,7 @@ def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--preset",
             metavar="NAME",
-            help="full is the paper's recipe; small learns on a CPU.  [default: full]",
+            help="full is the paper's recipe; narrow and small learn on a CPU.  [default: full]",
         ),
         click.option(
             "--config", type=click.Path(path_type=Path), help="Settings in TOML or JSON. Flags override it."

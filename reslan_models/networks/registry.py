@@ -16,7 +16,7 @@ from .nlspn import NLSPN
 from .own import Network, OwnNetwork
 from .packnet_san import PackNetSAN
 from .parts.resnet import load_imagenet_weights
-from .reslan import ResLAN, ResSAN
+from .reslan import IMAGENET_GAIN, ResLAN, ResSAN
 from .sparse import set_backend
 
 BUILT_IN: dict[str, type[DepthModel]] = {
@@ -70,7 +70,7 @@ def create_model(
             name such as "resnet34.a1_in1k", or a .safetensors or .pth file. PackNet-SAN has no ResNet for them.
         backend: how the sparse encoder computes, "auto", "dense" or "spconv". The weights are the same in each.
         config: `encoder` (a timm ResNet), `width` (scales decoder and depth encoder), `propagation_steps`;
-            for ResLAN and ResSAN also `prefill`, which is not in the paper and speeds up short runs.
+            for ResLAN and ResSAN also `prefill` and `preserve_input`, which speed up short runs.
             Your own class gets them as its constructor's arguments.
 
     >>> model = reslan_models.create_model("reslan", encoder="resnet18", width=0.25).eval()
@@ -88,6 +88,8 @@ def create_model(
     set_backend(model, backend)
     if pretrained:
         load_imagenet_weights(model, pretrained)
+        if isinstance(model, ResSAN):
+            model.depth_encoder.amplify(IMAGENET_GAIN)
     return model
 
 

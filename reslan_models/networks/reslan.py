@@ -12,10 +12,15 @@ from .propagation import NEIGHBOURS, NonLocalPropagation
 from .san import SparseAuxiliaryNetwork
 from .sparse import SparseEncoder
 
+# Eq. 1 adds the two encoders' features, and ImageNet's are about this much larger than a new depth encoder's.
+# Unless it starts that much stronger, the image drowns out the LiDAR until training has made up the difference.
+IMAGENET_GAIN = 4.0
+
 
 class ResSAN(SparseAuxiliaryNetwork):
     """A ResNet encoder-decoder with a sparse depth encoder, refined by NLSPN. Its w and b are constants."""
 
+    depth_encoder: SparseEncoder
     fusion_type: type[FixedFusion | SensorEncoder] = FixedFusion
 
     def __init__(
@@ -24,6 +29,7 @@ class ResSAN(SparseAuxiliaryNetwork):
         width: float = 1.0,
         propagation_steps: int = 18,
         prefill: bool = False,
+        preserve_input: bool = False,
     ) -> None:
         super().__init__()
         self.rgb_encoder = rgb_encoder = ResNetEncoder(encoder)
@@ -31,7 +37,7 @@ class ResSAN(SparseAuxiliaryNetwork):
         self.depth_head = DepthHead(self.decoder.channels)
         self.prefill = Prefill(self.decoder.channels) if prefill else None  # not in the paper
         self.guidance_head = Float32SameConv((self.prefill or self.decoder).channels, NEIGHBOURS + 1)
-        self.propagation = NonLocalPropagation(propagation_steps)
+        self.propagation = NonLocalPropagation(propagation_steps, preserve_input)
         self.depth_encoder = SparseEncoder(rgb_encoder.channels, width)
         self.fusion = self.fusion_type(levels=len(rgb_encoder.channels))
 
@@ -45,7 +51,7 @@ class ResSAN(SparseAuxiliaryNetwork):
         if self.prefill:
             initial_depth, features = self.prefill(features, image, depth, initial_depth)
         guidance, confidence = self.guidance_head(features).split([NEIGHBOURS, 1], dim=1)
-        return self.propagation(initial_depth, guidance, confidence.sigmoid())
+        return self.propagation(initial_depth, guidance, confidence.sigmoid(), depth)
 
     def idle_parts(self) -> list[nn.Module]:
         idle = super().idle_parts()

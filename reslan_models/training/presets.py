@@ -17,6 +17,19 @@ CONFIG_LIMIT = 1 << 20  # bytes
 
 PRESETS: dict[str, dict[str, Any]] = {
     "full": {},
+    "narrow": {
+        "network": {"encoder": "resnet18", "width": 0.25},
+        "crop": (128, 192),
+        "zoom": 1.0,
+        "epochs": {"rgb": 2, "depth": 5},
+        "steps": 200,
+        "batch_size": 2,
+        "loss": "metric",
+        "learning_rate": 2e-3,
+        "schedule": "cosine",
+        "clip_norm": 1.0,
+        "validation_frames": 2,
+    },
     "small": {
         "network": {"encoder": "resnet18", "width": 0.25, "propagation_steps": 6},
         "pretrained": False,
@@ -50,6 +63,8 @@ SELF_SUPERVISED_PRESETS: dict[str, dict[str, Any]] = {
 }
 # What a preset adds for the networks that have the option.
 NETWORK_OPTIONS: dict[tuple[str, str], dict[str, Any]] = {
+    ("narrow", "reslan"): {"preserve_input": True},
+    ("narrow", "ressan"): {"preserve_input": True},
     ("small", "reslan"): {"prefill": True},
     ("small", "ressan"): {"prefill": True},
 }
@@ -80,6 +95,11 @@ def resolve_settings(preset: str | None = None, config: str | Path | None = None
     chosen = Settings.parse({name: given[name] for name in ("model", "objective") if name in given})
     recipe = PRESETS[preset]
     if chosen.objective == "self-supervised":
+        if preset not in SELF_SUPERVISED_PRESETS:
+            raise BeamsimError(
+                f"The preset {preset} is for training with targets. "
+                f"For self-supervised training, choose {' or '.join(SELF_SUPERVISED_PRESETS)}."
+            )
         recipe = SELF_SUPERVISED_PRESETS[preset]
         if (recipe | given).get("flow") == "dis":  # which leaves only the depth to train
             recipe = recipe | {"epochs": {"depth": recipe["epochs"]["depth"]}}

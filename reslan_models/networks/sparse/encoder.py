@@ -91,6 +91,12 @@ class SparseEncoder(nn.Module):
             levels.append(project(features))
         return levels
 
+    @torch.no_grad()
+    def amplify(self, gain: float) -> None:
+        """Make each level's features `gain` times as large, before training."""
+        for block in cast(list[SparseBlock], self.blocks):
+            block.norm.weight.mul_(gain)
+
     def _sites(self, mask: Tensor) -> Sites:
         # "auto" is masked dense: it is the faster on a GPU, and the only one that trains on a CPU.
         # It also stands in where spconv cannot take an empty batch, nor batch norm a single row.

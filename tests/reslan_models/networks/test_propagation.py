@@ -76,3 +76,16 @@ def test_the_layer_starts_as_the_identity_and_can_leave_it(device):
     assert torch.equal(refined, depth) and layer.gamma == 4
     refined.square().sum().backward()
     assert layer.conv.weight.grad[16:].abs().min() > 0
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_preserving_the_input_writes_the_returns_back_before_each_step(device, perturb, assert_near, steps):
+    layer = perturb(NonLocalPropagation(steps, preserve_input=True)).to(device)
+    depth, _, guidance, confidence = (tensor.to(device) for tensor in random_inputs(9, 12))
+    returns = 80 * torch.rand_like(depth) * (torch.rand_like(depth) < 0.2)
+    offsets, affinity = layer.conv(guidance).split([16, 8], dim=1)
+    expected = depth
+    for _ in range(steps):
+        expected = torch.where(returns > 0, returns, expected)
+        expected = propagate_by_deform_conv(expected, offsets, affinity.tanh() / layer.gamma, confidence, 1)
+    assert_near(layer(depth, guidance, confidence, returns), expected, 2e-5)

@@ -58,3 +58,15 @@ def test_a_failed_download_names_the_alternative(monkeypatch):
     monkeypatch.setattr(timm, "create_model", offline)
     with pytest.raises(BeamsimError, match=r"Could not download .* give `pretrained` a .safetensors"):
         create_model("reslan", pretrained=True, **SMALL)
+
+
+@torch.no_grad()
+def test_depth_starts_stronger_beside_imagenet_weights(resnet, make_batch, tmp_path):
+    torch.save(resnet.state_dict(), tmp_path / "weights.pth")
+    _, depth = make_batch()
+    levels = []
+    for pretrained in False, tmp_path / "weights.pth":
+        torch.manual_seed(0)
+        levels.append(create_model("ressan", pretrained, **SMALL).depth_encoder(depth))
+    for plain, stronger in zip(*levels, strict=True):
+        assert 3 < stronger.norm() / plain.norm() < 5

@@ -78,3 +78,11 @@ def test_another_model_does_not_inherit_a_runs_objective_unasked(tmp_path):
         resolve_settings(config=config, model="dcnet")
     assert resolve_settings(config=config, model="dcnet", objective="supervised").objective == "supervised"
     assert resolve_settings(config=config, model="ressan").model == "ressan"
+
+
+def test_the_narrow_preset_keeps_the_papers_stages_and_needs_targets():
+    settings = resolve_settings("narrow", model="ressan")
+    assert list(settings.epochs) == ["rgb", "depth"] and settings.pretrained is True
+    assert settings.network == {"encoder": "resnet18", "width": 0.25, "preserve_input": True}
+    with pytest.raises(BeamsimError, match="narrow is for training with targets"):
+        resolve_settings("narrow", model="dcnet")

@@ -1,0 +1,83 @@
+"""Does ResLAN learn as published, in two stages from ImageNet's weights, and is it better than ResSAN?
+
+    python -m benchmarks.published --train kitti_projected --test kitti_raw kitti_depth --out published --seeds 3
+
+Both train with the `narrow` preset on fused targets. The two networks of a seed share their RGB stage, and see the
+same samples. `--train` must not hold drive 0001, whose frames 5-16 (left camera) are the test. Each run is scored as
+it stands after its last epoch, and runs that are finished are not trained again.
+"""
+
+import json
+import time
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+import beamsim
+import reslan_models
+from reslan_models.training import resolve_settings, train
+
+from .trial import BASELINES, VARIANTS, official_frames, training_shards, trial_parser
+
+# Each undoes one way in which `narrow` departs from the paper, for the first seed.
+ABLATIONS = {
+    "reslan-no-preserve-input": {"network": {"preserve_input": False}},
+    "reslan-scale-invariant": {"loss": "scale-invariant"},
+}
+
+
+def two_stages(shards, name, out, precision, seed, model="reslan", **changes):
+    common = {"seed": seed, "precision": precision, "hold_out": False} | changes
+    settings = resolve_settings("narrow", model=model, **common)
+    first = resolve_settings("narrow", epochs={"rgb": settings.epochs["rgb"]}, **common)
+    rgb_stage = train(shards, first, out / f"rgb-{name if changes else seed}", resume=True)
+    return train(shards, settings, out / f"{name}-{seed}", resume=True, rgb_stage=rgb_stage)
+
+
+def rmse(test, model):
+    evaluation = reslan_models.evaluate(test, model, VARIANTS)
+    return [score.metrics["rmse"] for score in evaluation.scores]
+
+
+def nearest_after_pooling(image, depth):
+    """`nearest` on all that the depth encoder gets to see: the returns at 640x192, after its first max-pool."""
+    resized = torch.from_numpy(beamsim.resize_depth(depth, (640, 192)))[None]
+    pooled = F.max_pool2d(resized, 3, stride=2, padding=1) * (F.max_pool2d(resized, 2) > 0)
+    filled = torch.from_numpy(beamsim.as_completer("nearest")(None, pooled[0].numpy()))
+    return F.interpolate(filled[None, None], depth.shape, mode="bilinear")[0, 0].numpy()
+
+
+def print_table(results):
+    print("\nRMSE in mm")
+    print(f"{'':28}" + "".join(f"{variant:>10}" for variant in VARIANTS))
+    for name, rows in results.items():
+        for seed, row in enumerate(rows):
+            label = f"{name}, seed {seed}" if len(rows) > 1 else name
+            print(f"{label:28}" + "".join(f"{value:10.0f}" for value in row))
+        if len(rows) > 1:
+            print(f"{name + ', mean':28}" + "".join(f"{value:10.0f}" for value in np.mean(rows, axis=0)))
+
+
+def main():
+    parser = trial_parser(__doc__)
+    parser.add_argument("--precision", default="bf16-mixed", help="give 32 on a processor without bfloat16")
+    parser.add_argument("--ablations", action="store_true", help=f"also train {' and '.join(ABLATIONS)}")
+    arguments = parser.parse_args()
+    shards, test, out = training_shards(arguments, fuse=True), official_frames(arguments), arguments.out
+
+    results = {name: [rmse(test, name)] for name in BASELINES}
+    results["nearest after pooling"] = [rmse(test, nearest_after_pooling)]
+    runs = [(name, seed, {"model": name}) for seed in range(arguments.seeds) for name in ("reslan", "ressan")]
+    if arguments.ablations:
+        runs += [(name, 0, changes) for name, changes in ABLATIONS.items()]
+    for name, seed, changes in runs:
+        run = two_stages(shards, name, out, arguments.precision, seed, **changes)
+        results.setdefault(name, []).append(rmse(test, run))
+        (out / "rmse.json").write_text(json.dumps(results, indent=1))
+        print(f"{time.process_time():.0f} s of processor time so far", flush=True)
+    print_table(results)
+
+
+if __name__ == "__main__":
+    main()
