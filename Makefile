@@ -22,6 +22,11 @@ test: $(VENV)/.everything docs
 benchmarks: $(VENV)/.everything
 	$(BIN)/python -m benchmarks $(BEAMSIM_TEST_DATA)
 
+# Tries everything that uses a GPU, on the demo, and writes build/gpu-check.txt for you to send us.
+.PHONY: gpu-check
+gpu-check: $(VENV)/.everything
+	$(BIN)/python -m benchmarks.gpu_check
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 

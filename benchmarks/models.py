@@ -1,8 +1,10 @@
 """ResLAN against its straightforward implementation: on a GPU at batch 8 if there is one, else on one core at 2."""
 
 import re
+import statistics
 from contextlib import nullcontext
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
 
@@ -42,7 +44,7 @@ def rows(data, scratch):
             )
         for precision in PREDICTING:
             yield from compare("prediction", prediction, batches(shards, BENCHMARK_SIZE, 1), precision)
-        yield from whole_training(shards, scratch / "run")
+        yield whole_training(shards, scratch / "run")
 
 
 def timed(inputs, *rivals):
@@ -60,7 +62,9 @@ def timed(inputs, *rivals):
 
 def batches(shards, size, samples):
     """Frames and variants, drawn as training draws them."""
-    loader = torch.utils.data.DataLoader(DepthDataset(shards, size=size), samples, shuffle=True)
+    loader = torch.utils.data.DataLoader(
+        DepthDataset(shards, size=size), samples, shuffle=True, drop_last=True
+    )
     return [
         [batch[name].to(DEVICE) for name in ("image", "depth", "target")] for batch in islice(loader, BATCHES)
     ]
@@ -85,13 +89,23 @@ def nlspn():
     return f"NLSPN forward and backward, batch {SAMPLES}, float32", *times, None
 
 
+def realistic_reslan(**options):
+    """In its depth stage. At their initial zeros, NLSPN's offsets would make for too orderly memory access."""
+    model = create_model("reslan", **options).to(DEVICE)
+    torch.nn.init.normal_(model.propagation.conv.weight, std=0.05)
+    torch.nn.init.normal_(model.propagation.conv.bias[:16], std=2)
+    model.set_stage("depth")
+    return model
+
+
+def has_spconv_for_gpus():
+    """The `dev` extra installs spconv's CPU wheel."""
+    return bool(find_spec("spconv")) and not import_module("spconv.cppconstants").CPU_ONLY_BUILD
+
+
 def compare(task, make_work, inputs, precision):
     def version(backend, is_baseline=False, graphs=True):
-        model = create_model("reslan", backend=backend).to(DEVICE)
-        # At their initial zeros, the offsets would make for unrealistically orderly memory access.
-        torch.nn.init.normal_(model.propagation.conv.weight, std=0.05)
-        torch.nn.init.normal_(model.propagation.conv.bias[:16], std=2)
-        model.set_stage("depth")
+        model = realistic_reslan(backend=backend)
         if not is_baseline:
             accelerate(model, DEVICE)
         if not graphs:
@@ -105,8 +119,10 @@ def compare(task, make_work, inputs, precision):
     if not ON_GPU:
         yield task, version("auto"), version("dense", is_baseline=True), None
         return
-    baseline = version("spconv", is_baseline=True) if find_spec("spconv") else None
-    yield task + " (no baseline: install spconv)" * (not baseline), version("auto"), baseline, None
+    baseline = version("spconv", is_baseline=True) if has_spconv_for_gpus() else None
+    if not baseline:
+        task += " (no baseline: install spconv)"
+    yield task, version("auto"), baseline, None
     yield "the same without CUDA graphs", version("auto", graphs=False), baseline, None
     if baseline:
         yield "the same on the spconv back end", version("spconv"), baseline, None
@@ -139,16 +155,21 @@ def prediction(model, autocast):
 
 
 def whole_training(shards, out):
-    """`train` itself, fed by its loader. Each stage's first epoch warms up."""
     recipe = {"epochs": 2, "steps": 200 if ON_GPU else 2, "batch_size": SAMPLES, "validation_frames": 0}
-    log = []
-    train(shards, resolve_settings("full", pretrained=False, **recipe), out, report=log.append)
-    rates = dict(re.findall(r"epoch \S+ (\w+): .* ([0-9.]+) samples/s", "\n".join(log)))
-    seconds = sum(1 / float(rate) for rate in rates.values()) / len(rates)
-    stages = ", ".join(f"{stage} {rate}" for stage, rate in rates.items())
-    yield (
-        f"a sample of `train`, `full`, batch {SAMPLES} ({1 / seconds:.1f} a second; {stages})",
-        seconds,
+    rate, by_stage = training_rates(shards, resolve_settings("full", pretrained=False, **recipe), out)
+    stages = ", ".join(f"{stage} {rate}" for stage, rate in by_stage.items())
+    return (
+        f"a sample of `train`, `full`, batch {SAMPLES} ({rate:.1f} a second; {stages})",
+        1 / rate,
         None,
         None,
     )
+
+
+def training_rates(shards, settings, out):
+    """Samples a second of `train` with its loader: over equally long stages, and in each one's last epoch."""
+    log = []
+    train(shards, settings, out, report=log.append)
+    epochs = re.findall(r"epoch \S+ (\w+): .* ([0-9.]+) samples/s", "\n".join(log))
+    by_stage = {stage: float(rate) for stage, rate in epochs}
+    return statistics.harmonic_mean(by_stage.values()), by_stage

@@ -1,6 +1,23 @@
 import pytest
+import torch
 
 from reslan_models.training import resolve_settings, train
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`pytest -m gpu` then selects the tests that need one."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "gpu" in getattr(item, "fixturenames", ()) or parameters.get("device") == "cuda":
+            item.add_marker("gpu")
+
+
+@pytest.fixture
+def gpu():
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    return torch.device("cuda")
 
 
 @pytest.fixture(scope="session")

@@ -18,13 +18,6 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-@pytest.fixture
-def gpu():
-    if not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
-    return torch.device("cuda")
-
-
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "cuda" else torch.device("cpu")

@@ -13,7 +13,6 @@ from reslan_models.training import train
 from reslan_models.training.hardware import create_fabric
 
 TWO_STAGES = {"epochs": {"rgb": 2, "depth": 2}, "validation_frames": 0}
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def train_until(epoch, *arguments):
@@ -108,7 +107,7 @@ def test_mixed_precision_leaves_the_depth_exact(tiny_settings):
     assert create_fabric(tiny_settings(precision="bf16-mixed")).setup(torch.nn.Identity())(depth) == depth
 
 
-@needs_gpu
+@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("precision", ["auto", "16-mixed"])
 def test_resuming_on_a_gpu(precision, demo_shards, tiny_settings, tmp_path):
     settings = tiny_settings(**TWO_STAGES, steps=12, device="cuda", precision=precision, workers=2)

@@ -1,0 +1,1 @@
+"""`make gpu-check`: try everything that uses a GPU, on the demo alone, and write one report to send us."""
