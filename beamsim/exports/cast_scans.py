@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from ..formats.fields import moved_to, rings_of, scan_of
+from ..formats.fields import moved_to, rings_of, scan_of, without_polar
 from ..formats.scan_format import ScanFile
 from ..geometry.camera import Matrix
 from ..plumbing.errors import naming
@@ -96,7 +96,7 @@ def sensor_places(recording: Recording) -> dict[str, int]:
 
 def _scan_file(sweep: Sweep, source: ScanFile, to_file: Matrix | None, form: ScanFormat) -> ScanFile:
     assert sweep.fields is not None
-    rows = sweep.fields
+    rows = without_polar(sweep.fields)  # They would be the nearest real return's.
     if to_file is not None:
         points = sweep.points @ to_file[:3, :3].T + to_file[:3, 3]
         rows = moved_to(rows, points.astype(np.float32), sweep.channels)

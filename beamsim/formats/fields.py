@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 
 from ..channels.cones import is_return
@@ -108,6 +109,14 @@ def moved_to(rows: Rows, scan: Scan, rings: NDArray[np.int16]) -> Rows:
         if name := _field(rows, spellings):
             rows[name] = values
     return rows
+
+
+def without_polar(rows: Rows) -> Rows:
+    """The rows without the fields that repeat a point's place as a range and angles, in their driver's own units."""
+    polar = {_field(rows, (spelling,)) for spelling in ("range", "distance", "azimuth", "elevation")} - {None}
+    return (
+        repack_fields(rows[[name for name in rows.dtype.names or () if name not in polar]]) if polar else rows
+    )
 
 
 def times_of(rows: Rows) -> NDArray[np.float64] | None:

@@ -4,7 +4,6 @@ A sweep's file holds the returns of two stacked VLP-32Cs, compensated and in the
 recording of its own. The lower one hangs upside down, and its frame is turned upright.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -30,12 +29,12 @@ from ...plumbing.caching import cached
 from ...plumbing.errors import BeamsimError, damaged, option
 from ...sweeps.labelling import Labels
 from ...sweeps.sweep import Sweep
-from ..folders import IMAGE_SUFFIXES, Folder, subset_of
+from ..folders import Folder
 from ..options import SourceOptions
 from ..recording import Origin, Recording
+from .argoverse2_folders import by_time, place_in_log, subset_of_log, sweeps_and_images
 from .argoverse2_tables import LIDARS, read_boxes, read_poses, recounted_table, remounted_table
 
-_IN_LOG = re.compile(r"(?P<log>.*?)(/(?P<rest>sensors/lidar|sensors/cameras/[^/]+|calibration|map))?")
 _TABLES = {
     "mounts": "calibration/egovehicle_SE3_sensor.feather",
     "cameras": "calibration/intrinsics.feather",
@@ -71,26 +70,26 @@ class Argoverse2(Recording):
     @classmethod
     def claims(cls, folder: Folder) -> bool:
         # The map's rasters are no scans, and must not pass for a user's own.
-        log, rest = _place(folder)
+        log, rest = place_in_log(folder)
         if not rest:
             return _TABLES["poses"] in folder.files
         if rest == "sensors/lidar":
-            return bool(_timed(folder, (".feather",)))
+            return bool(by_time(folder, (".feather",)))
         return (log / _TABLES["mounts"]).is_file() or (log / _TABLES["poses"]).is_file()
 
     @classmethod
     def open(cls, folders: Sequence[Folder], options: SourceOptions) -> Iterable[Self]:
         logs: dict[str, list[Folder]] = {}
         for folder in folders:
-            log, rest = _place(folder)
+            log, rest = place_in_log(folder)
             if rest.startswith("sensors"):
                 logs.setdefault(log.name, []).append(folder)
         for named in logs.values():
-            log, source = _place(named[0])[0], named[0].source
-            sweeps, images = _sweeps_and_images(log, named)
+            log, source = place_in_log(named[0])[0], named[0].source
+            sweeps, images = sweeps_and_images(log, named)
             for lidar in options.lidar.among(LIDARS, log):
                 recording = cls(log, lidar, options)
-                recording.subset = _subset(log, source)
+                recording.subset = subset_of_log(log, source)
                 recording._add_frames(sweeps, images)
                 if recording.is_main_lidar or not recording.cast_sensor:  # A cast export has one sensor.
                     yield recording
@@ -271,45 +270,6 @@ class Argoverse2(Recording):
             sweeps += [(lidar._nanoseconds(number), in_boxes) for number, in_boxes in by_number.items()]
         for (root, log), sweeps in logs.items():
             yield f"{root}/{_ANNOTATIONS}", [recounted_table(str(log / _ANNOTATIONS), sweeps)]
-
-
-def _place(folder: Folder) -> tuple[Path, str]:
-    """The log that the folder would be of, and its place there."""
-    match = _IN_LOG.fullmatch(folder.path.as_posix())
-    return (Path(match["log"]), match["rest"] or "") if match else (folder.path, "")
-
-
-def _sweeps_and_images(
-    log: Path, named: list[Folder]
-) -> tuple[dict[float, str], dict[str, dict[float, str]]]:
-    """Paths by time, the images' for each camera. Of a kind that was not named, those that the log has."""
-    lidars = [folder for folder in named if folder.name == "lidar"]
-    cameras = [folder for folder in named if folder.name != "lidar"]
-    lidars = lidars or [Folder.at(path) for path in log.glob("sensors/lidar/")]
-    cameras = cameras or [Folder.at(path) for path in sorted(log.glob("sensors/cameras/*/"))]
-    sweeps: dict[float, str] = {}
-    images: dict[str, dict[float, str]] = {}
-    for folder in lidars:
-        sweeps = _timed(folder, (".feather",)) | sweeps
-    for folder in cameras:
-        if found := _timed(folder, IMAGE_SUFFIXES):
-            images[safe_name(folder.name)] = found | images.get(safe_name(folder.name), {})
-    return sweeps, images
-
-
-def _timed(folder: Folder, suffixes: tuple[str, ...]) -> dict[float, str]:
-    """Paths by the time in their names, in seconds."""
-    files = folder.by_stem(suffixes).items()
-    return {int(stem) / 1e9: path for stem, path in files if stem.isascii() and stem.isdigit()}
-
-
-def _subset(log: Path, source: Path) -> str | None:
-    if log.parent.name in ("train", "val") or log.parent.parts[-2:] in (
-        ("sensor", "test"),
-        ("lidar", "test"),
-    ):
-        return log.parent.name
-    return subset_of(log, source)
 
 
 def _looks_down(lasers: LaserTable) -> bool:

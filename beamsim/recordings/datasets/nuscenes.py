@@ -1,7 +1,6 @@
 """nuScenes, and Lyft Level 5 in its schema: the key frames of each camera, each with the LiDAR sweep of its sample."""
 
-import re
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
@@ -18,12 +17,20 @@ from ...plumbing.errors import BeamsimError
 from ..folders import Folder
 from ..options import SourceOptions
 from ..recording import Origin, Recording
-from .nuscenes_boxes import Annotations
+from .nuscenes_boxes import TABLE, Annotations, recounted_table
 from .nuscenes_export import ListedSweep, list_files, remounted_table
-from .nuscenes_tables import Capture, is_lidar, key_frames, read_rows, read_transforms, reading_tables
+from .nuscenes_tables import (
+    Capture,
+    is_lidar,
+    is_sensor_folder,
+    key_frames,
+    read_rows,
+    read_transforms,
+    reading_tables,
+    tables_of,
+)
 
 _TABLES = ("sample_data", "sample", "scene", "sensor", "calibrated_sensor", "ego_pose")
-_LYFT_FILE = re.compile(r"host-\w+_(lidar|cam)\d+_\d+\.\w+")
 _ROOF_LIDAR = "LIDAR_TOP"  # Its drive has the scene's name, and another LiDAR's has that LiDAR's name too.
 
 Drive = TypeVar("Drive", bound="NuScenes")
@@ -51,6 +58,7 @@ class NuScenes(Recording):
         self.annotations = Annotations(path)
         self.labels: dict[int, dict[str, str]] = {}  # By number and place.
         self.carried: list[tuple[str, Path]] = []
+        self.listed_in: set[Path] = set()  # The mini set's scenes are in the full set's tables too.
         self.mount_tokens: set[str] = set()  # Of its rows in `calibrated_sensor`.
         # The turn of a LiDAR that hangs upside down, as Lyft's front ones do.
         self.upright: Matrix = np.eye(4)
@@ -58,14 +66,14 @@ class NuScenes(Recording):
     @classmethod
     def claims(cls, folder: Folder) -> bool:
         # Sweeps and radar aren't used, but must not pass for a user's own scans.
-        return _is_sensor_folder(folder) or bool(_tables_of(folder))
+        return is_sensor_folder(folder) or bool(tables_of(folder))
 
     @classmethod
     def open(cls, folders: Sequence[Folder], options: SourceOptions) -> Iterable[Self]:
         versions: dict[Path, Path] = {}  # Folders of tables, by their real path.
         drives: dict[str, Self] = {}
         for folder in folders:
-            for tables in (found := _tables_of(folder)):
+            for tables in (found := tables_of(folder)):
                 versions.setdefault(tables.resolve(), tables)
             if not found and folder.name == "lidar_top" and folder.path.parent.name == "samples":
                 yield cls._without_tables(folder, options)
@@ -140,6 +148,7 @@ class NuScenes(Recording):
                     drives[name] = cls(name, tables, options)
                     drives[name]._describe(mounts[sweep.mount], list(images))
                     drives[name].annotations, drives[name].is_main_lidar = annotations, lidar == _ROOF_LIDAR
+                drives[name].listed_in.add(tables)
                 drives[name].samples[number] = sample["token"]
                 drives[name]._add_sample(number, sweep, vehicle[sweep.moment] @ mounts[sweep.mount], images)
                 drives[name].exposures |= exposures
@@ -217,8 +226,10 @@ class NuScenes(Recording):
                 vehicle = read_transforms(tables, "ego_pose", {sweep.moment for sweep in used})
                 mounts = read_transforms(tables, "calibrated_sensor", {sweep.mount for sweep in used})
                 for drive in drives:
-                    drive._renumber(of_drive[drive.name], vehicle, mounts)
-            drives[0].carried = [
+                    drive.mount_tokens.update(sweep.mount for sweep in of_drive[drive.name])
+                    if drive.path == tables:
+                        drive._renumber(of_drive[drive.name], vehicle, mounts)
+            drives[0].carried += [
                 (name, tables.parent / name) for name in (tables.name, "maps", "can_bus", *others)
             ]
 
@@ -234,7 +245,6 @@ class NuScenes(Recording):
                 number, pose = len(self.poses), vehicle[sweep.moment] @ mounts[sweep.mount]
                 self._add_sweep(number, sweep.filename, str(path), pose)
                 self.labels[number] = sweep.labels
-                self.mount_tokens.add(sweep.mount)
                 if sweep.filename in samples:
                     self.samples[number] = samples[sweep.filename]
 
@@ -255,43 +265,22 @@ class NuScenes(Recording):
     def recounted_files(
         cls, counts: dict[Self, dict[int, list[int]]]
     ) -> Iterator[tuple[str, Iterable[bytes]]]:
-        for tables, drives in _by_tables(counts).items():
-            by_sample = {
-                drive.samples[number]: in_boxes
-                for drive in drives
-                if drive.is_main_lidar
-                for number, in_boxes in counts[drive].items()
-            }
-            yield f"{tables.name}/sample_annotation.json", drives[0].annotations.recounted(by_sample)
+        by_sample: dict[Annotations, dict[str, list[int]]] = defaultdict(dict)
+        for drive, by_number in counts.items():
+            if drive.is_main_lidar:
+                by_sample[drive.annotations] |= {drive.samples[n]: each for n, each in by_number.items()}
+        by_token = ChainMap(*(annotations.by_token(own) for annotations, own in by_sample.items()))
+        for tables in _by_tables(counts):
+            yield f"{tables.name}/{TABLE}.json", recounted_table(tables, by_token)
 
 
 def _by_tables(recordings: Iterable[Drive]) -> dict[Path, list[Drive]]:
     groups = defaultdict(list)
     for recording in recordings:
-        if recording.shared:
-            groups[recording.path].append(recording)
+        for tables in sorted(recording.listed_in):
+            groups[tables].append(recording)
     return groups
 
 
 def _drive_name(scene: str, lidar: str) -> str:
     return scene if lidar == _ROOF_LIDAR else f"{scene}_{lidar}"
-
-
-def _is_sensor_folder(folder: Folder) -> bool:
-    return folder.name.startswith(("lidar_", "cam_", "radar_")) and folder.path.parent.name in (
-        "samples",
-        "sweeps",
-    )
-
-
-def _tables_of(folder: Folder) -> list[Path]:
-    """The folders of tables that this one is, or whose files it holds."""
-    if "sample_data.json" in folder.files:
-        return [folder.path]
-    if _is_sensor_folder(folder):
-        return [path.parent for path in sorted(folder.path.parents[1].glob("*/sample_data.json"))]
-    if folder.files and _LYFT_FILE.fullmatch(folder.files[0]):
-        root, subset = folder.path.parent, folder.name.rpartition("_")[0]  # train_lidar goes with train_data.
-        found = [*root.glob("sample_data.json"), *sorted(root.glob("*/sample_data.json"))]
-        return [path.parent for path in found if path.parent.name.startswith(subset)]
-    return []

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +36,11 @@ class Annotations:
             poses = pose_from_quaternion(values[:, [1, 2, 3, 0]], values[:, 4:7])
         return Boxes(poses, values[:, [8, 7, 9]], categories)  # The table has the width first.
 
-    def recounted(self, counts: dict[str, list[int]]) -> Iterator[bytes]:
-        """The table's text, in parts, with these numbers of points in the boxes of these samples."""
+    def by_token(self, counts: dict[str, list[int]]) -> dict[str, int]:
+        """From a number for each of these samples' `boxes` to the same by each box's token."""
         remaining = {sample: iter(of_sample) for sample, of_sample in counts.items()}
-        yield b"["
-        for index, row in enumerate(read_rows(self.tables, TABLE)):
-            if row["sample_token"] in remaining:
-                count = next(remaining[row["sample_token"]])
-                if row.get("num_lidar_pts", -1) >= 0:  # Lyft's tables count none.
-                    row["num_lidar_pts"] = count
-            yield f"{',' if index else ''}\n{json.dumps(row)}".encode()
-        yield b"\n]\n"
+        rows = (row for row in read_rows(self.tables, TABLE) if row["sample_token"] in remaining)
+        return {row["token"]: next(remaining[row["sample_token"]]) for row in rows}
 
     @cached
     def _by_sample(self) -> dict[str, tuple[list[str], Any]]:
@@ -67,3 +61,13 @@ class Annotations:
                 )
                 numbers.extend((w, x, y, z, east, north, up, width, length, height))
         return dict(found)
+
+
+def recounted_table(tables: Path, counts: Mapping[str, int]) -> Iterator[bytes]:
+    """The table's text, in parts, with these numbers of points in the boxes that have these tokens."""
+    yield b"["
+    for index, row in enumerate(read_rows(tables, TABLE)):
+        if row["token"] in counts and row.get("num_lidar_pts", -1) >= 0:  # Lyft's tables count none.
+            row["num_lidar_pts"] = counts[row["token"]]
+        yield f"{',' if index else ''}\n{json.dumps(row)}".encode()
+    yield b"\n]\n"

@@ -1,5 +1,6 @@
 """The JSON tables of nuScenes' schema."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from ...geometry.pixels import Size
 from ...geometry.trajectory import pose_from_quaternion
 from ...plumbing.errors import BeamsimError, naming
 from ..folders import Folder
+
+_LYFT_FILE = re.compile(r"host-\w+_(lidar|cam)\d+_\d+\.\w+")
 
 
 class Capture(NamedTuple):
@@ -100,3 +103,23 @@ def read_rows(tables: Path, name: str) -> Iterator[dict[str, Any]]:
         raise BeamsimError(
             f"{path}: {str(error).splitlines()[0]}. Unpack the nuScenes tables again."
         ) from error
+
+
+def is_sensor_folder(folder: Folder) -> bool:
+    return folder.name.startswith(("lidar_", "cam_", "radar_")) and folder.path.parent.name in (
+        "samples",
+        "sweeps",
+    )
+
+
+def tables_of(folder: Folder) -> list[Path]:
+    """The folders of tables that this one is, or whose files it holds."""
+    if "sample_data.json" in folder.files:
+        return [folder.path]
+    if is_sensor_folder(folder):
+        return [path.parent for path in sorted(folder.path.parents[1].glob("*/sample_data.json"))]
+    if folder.files and _LYFT_FILE.fullmatch(folder.files[0]):
+        root, subset = folder.path.parent, folder.name.rpartition("_")[0]  # train_lidar goes with train_data.
+        found = [*root.glob("sample_data.json"), *sorted(root.glob("*/sample_data.json"))]
+        return [path.parent for path in found if path.parent.name.startswith(subset)]
+    return []

@@ -10,7 +10,9 @@ from pypcd4 import PointCloud
 from scipy.spatial import KDTree
 
 import beamsim
+from beamsim.demo.street import POLE, make_street
 from beamsim.exports import scan_tree
+from beamsim.geometry.motion import SWEEP_SECONDS
 from tests.support import oracles
 from tests.support.boxes import in_object_boxes, in_tracklets, kitti_calibration, moved
 from tests.support.trees import RAW, RIG, demo_file, numbers, one_drive, put, run
@@ -248,3 +250,55 @@ def test_depth_maps_from_shards(demo_tree, tmp_path):
     assert len(set(beamsim.open_recordings(summary.paths[1])[0].sweep(1).channels)) in range(5, 17)
     with pytest.raises(beamsim.BeamsimError, match=r"must be built\. Run: beamsim build"):
         beamsim.export(shards.path, tmp_path / "maps", "xt32+forward1")
+
+
+def test_sweeps_that_are_stamped_as_they_begin(demo_tree, tmp_path):
+    """The car moves half a metre before the head faces forward, yet a scan and its pose are of one moment."""
+    recording, street = beamsim.open_recordings(demo_tree)[0], make_street(0, 3 * SWEEP_SECONDS)
+    for number in range(3):
+        sweep = recording.sweep(number)
+        rows = np.rec.fromarrays([*sweep.points.T, sweep.times + SWEEP_SECONDS / 2], names="x,y,z,time")
+        np.save(put(tmp_path / f"lab/scans/{number}.npy", ""), rows)
+    starts = street.poses((np.arange(3) - 0.5) * SWEEP_SECONDS)
+    put(tmp_path / "lab/poses.txt", "\n".join(numbers(pose[:3]) for pose in starts))
+    root = beamsim.export(tmp_path / "lab", tmp_path / "out", TURNED).paths[0] / "lab"
+    rows, pose = np.load(root / "scans/1.npy"), np.loadtxt(root / "poses.txt")[1, 1:].reshape(3, 4)
+    points = moved(pose, np.column_stack([rows[axis] for axis in "xyz"]))
+    poles = street.boxes[street.kinds == POLE]
+    near, on = (
+        ((points > poles[:, None, :3] - margin) & (points < poles[:, None, 3:] + margin)).all(2).any(0)
+        & (points[:, 2] > 0.3)
+        for margin in ((0.8, 0.2, 0), 0.08)
+    )
+    assert on.sum() > 0.9 * near.sum() > 20 and not rows["time"].any()
+
+
+def test_a_bag_gets_its_camera_and_poses(demo_tree, tmp_path):
+    bags = pytest.importorskip("tests.support.bags")
+    bag = bags.write_bag(
+        tmp_path / "drive", "ros1", bags.kitti_messages(demo_tree / RAW, range(3), moving=True)
+    )
+    (source,) = beamsim.open_recordings(bag)
+    root = beamsim.export(bag, tmp_path / "out", TURNED).paths[0] / "drive"
+    cloud, real = PointCloud.from_path(root / "scans/0000000001.pcd"), source.sweep(1).deskewed().T
+    points, (pose,) = (
+        cloud.numpy(("x", "y", "z")),
+        [row[1:] for row in np.loadtxt(root / "poses.txt") if row[0] == 1],
+    )
+    upright = points[moved(np.loadtxt(root / "sensor_to_source_lidar.txt"), points)[:, 2] > -1.4]
+    assert median_gap(moved(pose.reshape(3, 4), upright), moved(source.pose(1), real)) < 0.06
+    to_camera = source.rig(source.cameras[0], 1).lidar_to_camera
+    assert median_gap(moved(np.loadtxt(root / "lidar_to_camera.txt"), upright), moved(to_camera, real)) < 0.06
+    assert np.array_equal(beamsim.open_recordings(root)[0].sweep(1).deskewed().T, points)
+
+
+def test_a_real_pcd_gets_the_new_rings_and_loses_its_stale_fields(real_data, tmp_path):
+    (path,) = (
+        beamsim.export(real_data / "pcd/vlp16_channel.pcd", tmp_path, "xt32+forward0.2")
+        .paths[0]
+        .rglob("*.pcd")
+    )
+    rows = PointCloud.from_path(path).pc_data
+    assert rows.dtype.names == ("x", "y", "z", "intensity", "return_type", "channel", "time_stamp")
+    elevations = np.degrees(np.arctan2(rows["z"], np.hypot(rows["x"], rows["y"])))
+    assert len(rows) > 5000 and np.allclose(elevations, rows["channel"] - 16.0, atol=0.01)

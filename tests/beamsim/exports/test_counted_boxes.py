@@ -1,6 +1,7 @@
 """nuScenes and Argoverse 2, whose labels count the points in each box, with selected and cast variants."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -22,6 +23,8 @@ def nuscenes_sweep(root):
 def test_nuscenes(real_data, tmp_path):
     write_dataset(source := tmp_path / "in", real_data)
     stated = write_real_annotations(real_data, source)
+    full = shutil.copytree(source / "v1.0-mini", source / "v1.0-trainval") / "sample_annotation.json"
+    full.write_text(json.dumps(json.loads(full.read_text())[::-1]))
     selected, cast = beamsim.export(source, tmp_path / "out", ["sparse8", TURNED]).paths
     for root in (selected, cast):
         rows, points = nuscenes_sweep(root)
@@ -33,6 +36,8 @@ def test_nuscenes(real_data, tmp_path):
             for box in boxes
         ]
         assert [box["num_lidar_pts"] for box in boxes] == counts != stated and sum(counts) > 100
+    assert json.loads((cast / full.relative_to(source)).read_text()) == boxes[::-1]
+    assert len({path.read_text() for path in cast.glob("*/calibrated_sensor.json")}) == 1
     assert median_gap(points, nuscenes_sweep(source)[1]) < 0.2
     assert np.allclose(
         np.degrees(np.arctan2(rows[:, 2], np.hypot(rows[:, 0], rows[:, 1]))), 2 * rows[:, 4] - 15, atol=0.01
