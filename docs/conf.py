@@ -46,17 +46,17 @@ def with_navigation(page: str) -> str:
 
 
 def with_docstrings(page: str) -> str:
-    """Each list item that holds only a name becomes that name's entry."""
+    """Each list item, which holds a name and perhaps its members, becomes that name's entry."""
 
     def entry(item: re.Match[str]) -> str:
         module, _, name = item[1].rpartition(".")
-        if inspect.isclass(resolve_name(item[1])):
-            directive = f".. autoclass:: {module}::{name}\n   :members:"
-        else:
-            directive = f".. autofunction:: {module}::{name}"
+        kind = "class" if inspect.isclass(resolve_name(item[1])) else "function"
+        directive = f".. auto{kind}:: {module}::{name}"
+        if members := item[2]:
+            directive += f"\n   :members: {members.replace('`', '')}"
         return f"```{{eval-rst}}\n{directive}\n```\n"
 
-    return re.sub(r"^- `([\w.]+)`$", entry, page, flags=re.MULTILINE)
+    return re.sub(r"^- `([\w.]+)`(?:: (.+))?$", entry, page, flags=re.MULTILINE)
 
 
 def command_sections() -> Iterator[str]:

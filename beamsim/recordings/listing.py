@@ -48,7 +48,7 @@ class Listing:
 
     @property
     def numbers(self) -> list[int]:
-        """Of the frames that have a scan or a sparse depth map."""
+        """The numbers of the frames that have a scan or a sparse depth map."""
         return sorted(
             set().union(*(held for (part, _), held in self.parts.items() if part in ("scan", "depth")))
         )

@@ -90,10 +90,11 @@ class Score:
         return {key: stdev(seed[key] for seed in self.seeds.values()) for key in self.metrics}
 
     def up_to(self, distance: float) -> Band | None:
-        """None if no frame has a target there, or the evaluation lacks this distance."""
+        """The errors of the targets up to `distance` metres. None if there are none, or it was not asked for."""
         return next((band for band in self.bands if band.far == distance), None)
 
     def beyond(self, distance: float) -> Band | None:
+        """The errors of the targets beyond `distance` metres, or None as for `up_to`."""
         return next((band for band in self.bands if band.near == distance), None)
 
     @property

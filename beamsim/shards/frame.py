@@ -61,12 +61,12 @@ class Frame:
 
     @property
     def intrinsics(self) -> Matrix:
-        """3x3, for `size`."""
+        """The 3x3 camera matrix, for the frame's `size`."""
         return resize_intrinsics(self._row["intrinsics"], self.source_size, self.size)
 
     @property
     def lidar_to_camera(self) -> Matrix | None:
-        """4x4, in metres."""
+        """The 4x4 transform from the LiDAR to the camera, in metres, or None if unknown."""
         return self._transform("lidar_to_camera")
 
     @property
@@ -76,7 +76,7 @@ class Frame:
 
     @cached
     def image(self) -> NDArray[np.uint8] | None:
-        """uint8 RGB (H, W, 3)."""
+        """The camera's image as uint8 RGB (H, W, 3), or None if the frame has none."""
         if not self.has_image:
             return None
         if self._is_stored("image_resized"):

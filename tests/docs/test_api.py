@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
-LISTED = re.findall(r"^- `([\w.]+)`$", PAGE, re.MULTILINE)
+LISTED = dict(re.findall(r"^- `([\w.]+)`(?:: (.+))?$", PAGE, re.MULTILINE))  # Each name, and its members.
 CORE_SETUP, MODELS_SETUP = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 PUBLIC_MODULES = ["beamsim", "reslan_models", "reslan_models.training", "reslan_models.experiments"]
 
@@ -52,6 +52,8 @@ def test_an_entry_is_described_and_its_examples_run(name, request, tmp_path, mon
     # A dataclass without a docstring gets its signature for one.
     assert thing.__doc__ and not thing.__doc__.startswith(f"{thing.__name__}("), "It needs a docstring."
     assert inspect.isclass(thing) or ">>>" in thing.__doc__, "A public function needs an example."
+    for member in re.findall(r"\w+", LISTED[name]):
+        assert getattr(thing, member).__doc__, f"{member} needs a docstring."
 
     needs_torch = name.startswith("reslan_models")
     folder, variables = request.getfixturevalue("models_setup" if needs_torch else "core_setup")

@@ -104,11 +104,11 @@ def test_sixteen_lines_for_a_detector(demo_tree):
 
 
 def test_the_sensor_table_is_what_info_reports():
+    page, listing = (DOCS / "sensors.md").read_text("utf-8"), run("info", "--list").output
     rows = re.findall(
-        r"\| `([\w-]+)` \|.* m \| (\d+) \| (\d+) \| ([\d.]+)° \|", (DOCS / "sensors.md").read_text("utf-8")
+        r"\| `([\w-]+)` \|.*?°.*?\| ([\d.]+)° \|.* to (\d+) \|.*(selected|cast)",
+        page.replace("| to", "| 0 to"),
     )
-    assert len(rows) == 8
-    for name, matched, outside, error in rows:
-        assert re.search(
-            rf"matched +{matched}\n +outside +{outside},.*\n +worst error +{error} ", run("info", name).output
-        )
+    assert len(rows) > 10
+    for name, width, farthest, way in rows:
+        assert re.search(rf"^{name} .* {width} x .* {farthest} m .*{way}", listing, re.MULTILINE), name
