@@ -19,6 +19,7 @@ _INTERNAL = {
     "TARGET_KINDS",
     "as_completer",
     "as_selection",
+    "checked_inputs",
     "claim_reports",
     "draw_prediction",
     "format_metric",

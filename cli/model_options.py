@@ -45,7 +45,7 @@ network_option = click.option(
     metavar="MODULE:NAME",
     help="Your own class, to load a run of it. Repeat it for runs of several.",
 )
-MODEL_HELP = "A run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
+MODEL_HELP = "bundled, a run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
 targets_option = click.option(
     "--targets",
     type=click.Choice(["auto", "annotated", "fused", "sparse"]),

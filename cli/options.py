@@ -56,7 +56,7 @@ def sensor_names(lists: tuple[str, ...], pitch: float) -> list[str]:
         raise click.UsageError("--pitch tilts a --sensor. Name one.")
     sensors: list[Any] = []
     for text in lists:
-        items = _numbers_or_text(text)
+        items = numbers_or_text(text)
         sensors += [items] if isinstance(items, list) or Path(text).is_file() else comma_list(text)
     return [beamsim.sensor_variant(sensor, pitch) for sensor in sensors]
 
@@ -110,20 +110,21 @@ lasers_option = click.option(
     help="The LiDAR that made the recording: its name, its maker's angle file, or a table from `beamsim "
     "calibrate`.  [default: found from the scans]",
 )
+depth_unit_option = click.option(
+    "--depth-unit",
+    metavar="UNIT",
+    help="The unit of your own depth PNGs: mm, cm, m, kitti (1/256 m), or the units in a metre.",
+)
 
 
 def source_options(command: Any) -> Any:
     """What a user's own files can't say about themselves."""
     options = [
-        click.option(
-            "--depth-unit",
-            metavar="UNIT",
-            help="The unit of your own depth PNGs: mm, cm, m, kitti (1/256 m), or the units in a metre.",
-        ),
+        depth_unit_option,
         click.option(
             "--intrinsics",
             metavar="FX,FY,CX,CY",
-            callback=lambda _context, _option, text: _numbers_or_text(text),
+            callback=lambda _context, _option, text: numbers_or_text(text),
             help="The camera's intrinsics, or its calibration file, for recordings that have none.",
         ),
         click.option(
@@ -138,7 +139,7 @@ def source_options(command: Any) -> Any:
     return with_options(command, options)
 
 
-def _numbers_or_text(text: str | None) -> Any:
+def numbers_or_text(text: str | None) -> Any:
     try:
         return text and [float(item) for item in comma_list(text)]
     except ValueError:

@@ -9,23 +9,50 @@ import click
 import beamsim
 from beamsim.plumbing.wording import counted
 
+from .build import SOME_FRAMES_DAMAGED
 from .evaluate import load_completer
 from .model_options import MODEL_HELP, device_option, frame_filters, network_option
-from .options import method_option, variant_options
+from .options import depth_unit_option, method_option, numbers_or_text, scan_options, variant_options
+
+# For each kind of source, the options that not every kind takes.
+OPTIONS = {
+    "shards": ("variants", "method", "hide_returns", "split", "subset", "drives", "camera", "numbers"),
+    "a recording": ("drives", "numbers", "camera", "intrinsics", "depth_unit", "columns", "lidar"),
+    "a scan": ("image", "calibration", "camera", "intrinsics", "columns"),
+    "an image": ("depth", "intrinsics"),
+}
+FLAGS = {"drives": "drive", "numbers": "frames"}
+REMARKS_SHOWN = 8
 
 
-@click.command(short_help="Write dense depth and previews, from shards or an image.")
+@click.command(short_help="Write dense depth and previews, from a scan, a recording or shards.")
 @click.argument("source", default="shards", type=click.Path(path_type=Path, exists=True))
-@click.option("--model", "-m", required=True, metavar="MODEL", help=MODEL_HELP)
+@click.option("--model", "-m", default="bundled", show_default=True, metavar="MODEL", help=MODEL_HELP)
 @network_option
-@click.option("--depth", type=click.Path(path_type=Path), help="The image's sparse depth, as a KITTI PNG.")
+@click.option("--image", type=click.Path(path_type=Path, exists=True), help="The camera's image for a scan.")
 @click.option(
-    "--intrinsics", type=click.Path(path_type=Path), help="The image's, for a model that takes them."
+    "--calibration",
+    multiple=True,
+    type=click.Path(path_type=Path, exists=True),
+    help="A file that gives a scan's camera, or the LiDAR's place, or both. It may be repeated.",
 )
+@click.option(
+    "--depth", type=click.Path(path_type=Path), help="The sparse depth for an image, as a KITTI PNG."
+)
+@click.option(
+    "--intrinsics",
+    metavar="FX,FY,CX,CY",
+    callback=lambda _context, _option, text: numbers_or_text(text),
+    help="For an image or a recording that has none; or a file that holds them.",
+)
+@depth_unit_option
+@scan_options
 @click.option(
     "--format",
     type=click.Choice(["png", "npy", "kitti"]),
-    help="npy is exact; kitti is for the benchmark's devkit and server.  [default: png]",
+    default="png",
+    show_default=True,
+    help="npy is exact; kitti, from shards, is for the benchmark's devkit and server.",
 )
 @click.option(
     "--hide-returns",
@@ -42,64 +69,88 @@ def predict(
     source: Path,
     model: str,
     networks: tuple[str, ...],
-    depth: Path | None,
-    intrinsics: Path | None,
-    format: str | None,
-    hide_returns: bool,
+    format: str,
     out: Path,
     overwrite: bool,
-    variants: list[str],
-    method: str | None,
     device: str | None,
-    **filters: Any,
+    **options: Any,
 ) -> None:
-    """Complete depth for SOURCE, a folder of shards or one image.
+    """Complete depth for SOURCE: one scan, one image, a recording's folder or bag, or a folder of shards.
 
-    Each prediction is a KITTI 16-bit PNG at the source's resolution, with a colour preview.
+    Each prediction is a KITTI 16-bit PNG at the source's resolution, with a colour preview. The bundled
+    model also writes an uncertainty map, and its previews are grey where it is guessing. To try a cheaper
+    sensor's variant, build shards first.
 
     \b
     Examples:
+      beamsim predict scan.pcd --image photo.jpg --calibration camera.yaml --calibration lidar_to_camera.txt
+      beamsim predict my_drive
+      beamsim predict image.png --depth sparse.png
       beamsim predict shards --model runs/reslan --variants sparse16 --subset val
       beamsim predict shards --model runs/reslan --variants sparse64 --subset test --format kitti
-      beamsim predict image.png --depth sparse.png --model runs/reslan
-      beamsim predict image.png --model runs/reslan
     """
-    if source.is_dir() and (depth or intrinsics):
-        raise click.UsageError("Each of --depth and --intrinsics goes with an image. Shards hold their own.")
-    if not source.is_dir() and (variants or method or format or hide_returns or any(filters.values())):
-        raise click.UsageError(
-            "Variants, the method, the format and frame filters go with shards, not with an image."
-        )
+    kind = _kind_of(source)
+    options = _options_for(kind, options) | {"format": format, "overwrite": overwrite}
     completer = load_completer(model, device, networks)
-    for note in beamsim.model_notes(completer, method):
+    for note in beamsim.model_notes(completer, options.get("method")):
         click.echo(note)
-    remark = ""
-    if source.is_dir():
-        frames = beamsim.select_frames(source, **filters)
-        previews = beamsim.predict_shards(
-            frames,
-            completer,
-            out,
-            variants,
-            method=method,
-            format=format or "png",
-            hide_returns=hide_returns,
-            overwrite=overwrite,
-            progress=True,
-        )
-        if frames.synthetic == len(frames):
-            remark = " of synthetic frames"
+
+    if kind == "shards":
+        _predict_shards(source, completer, out, **options)
+    elif kind == "a recording":
+        _predict_recordings(source, completer, out, **options)
+    elif kind == "a scan":
+        _report([beamsim.predict_scan(source, completer, out, **options)], out)
     else:
-        previews = [
-            beamsim.predict_image(source, completer, out, depth, intrinsics=intrinsics, overwrite=overwrite)
-        ]
+        _report([beamsim.predict_image(source, completer, out, **options)], out)
+
+
+def _kind_of(source: Path) -> str:
+    from beamsim.formats.scan_files import SCAN_SUFFIXES
+    from beamsim.recordings.folders import IMAGE_SUFFIXES
+    from beamsim.shards.manifest import MANIFEST
+
+    if source.is_dir():
+        return "shards" if (source / MANIFEST).exists() or any(source.glob("*.h5")) else "a recording"
+    if source.name.lower().endswith(SCAN_SUFFIXES):
+        return "a scan"
+    return "an image" if source.name.lower().endswith(IMAGE_SUFFIXES) else "a recording"
+
+
+def _options_for(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Those that this kind of source takes. Any other that was given is refused."""
+    for name, value in options.items():
+        if value and name not in OPTIONS[kind]:
+            kinds = " or ".join(other for other, names in OPTIONS.items() if name in names)
+            flag = FLAGS.get(name, name).replace("_", "-")
+            raise click.UsageError(f"--{flag} goes with {kinds}, not with {kind}.")
+    return {name: options[name] for name in OPTIONS[kind]}
+
+
+def _predict_recordings(source: Path, completer: "beamsim.Completer", out: Path, **options: Any) -> None:
+    previews, skipped, notes = beamsim.predict_recordings(source, completer, out, progress=True, **options)
+    _report(previews, out)
+    for note in notes[:REMARKS_SHOWN]:
+        click.echo(f"Some frames have a note: {note}")
+    if skipped:
+        click.echo(f"Skipped {counted(len(skipped), 'frame')}:")
+        for id, cause in list(skipped.items())[:REMARKS_SHOWN]:
+            click.echo(f"  {id}: {cause}")
+        raise SystemExit(SOME_FRAMES_DAMAGED)
+
+
+def _predict_shards(source: Path, completer: "beamsim.Completer", out: Path, **options: Any) -> None:
+    filters = {name: options.pop(name) for name in ("split", "subset", "drives", "camera", "numbers")}
+    frames = beamsim.select_frames(source, **filters)
+    previews = beamsim.predict_shards(frames, completer, out, progress=True, **options)
+    _report(previews, out, " of synthetic frames" if frames.synthetic == len(frames) else "")
+    if options["format"] != "kitti":
+        return
+    for name in beamsim.resolve_variants(frames.shards, options["variants"], method=options["method"]):
+        if (submission := out.expanduser() / beamsim.parse_variant(name).label / "submission.zip").exists():
+            with ZipFile(submission) as archive:
+                click.echo(f"{submission} holds {len(archive.namelist()):,} of the test set's 1,000 frames.")
+
+
+def _report(previews: list[Path], out: Path, remark: str = "") -> None:
     click.echo(f"Wrote {counted(len(previews), 'depth map')}{remark} to {out}. Preview: {previews[0]}")
-    if format == "kitti":
-        for name in beamsim.resolve_variants(frames.shards, variants, method=method):
-            if (
-                submission := out.expanduser() / beamsim.parse_variant(name).label / "submission.zip"
-            ).exists():
-                with ZipFile(submission) as archive:
-                    click.echo(
-                        f"{submission} holds {len(archive.namelist()):,} of the test set's 1,000 frames."
-                    )

@@ -6,6 +6,7 @@ Training lives in `reslan_models.training`, so that loading a model does not imp
 from beamsim import depth_metrics, plot_by_channels, plot_by_distance, select_frames
 
 from . import _extra  # noqa: F401  (first, so that a missing extra is named with its remedy)
+from .bundled.model import complete_depth
 from .checkpoint import Checkpoint, load_checkpoint, load_model
 from .data import Augmentation, DepthDataset, RandomVariants
 from .inference import draw_maps, evaluate, load_completer
@@ -17,6 +18,7 @@ __all__ = [
     "DepthDataset",
     "DepthModel",
     "RandomVariants",
+    "complete_depth",
     "create_model",
     "depth_metrics",
     "draw_maps",

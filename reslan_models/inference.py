@@ -16,6 +16,7 @@ from torch.nn.parameter import is_lazy
 import beamsim
 from beamsim import BeamsimError, Completer, CompleterLike, Evaluation, Selection, Shards
 
+from .bundled.model import BundledModel, bundled_model
 from .checkpoint import Networks, Provenance, checkpoint_digest, load_checkpoint, training_of
 from .data import image_tensor
 from .devices import resolve_device
@@ -60,7 +61,7 @@ class NetworkCompleter:
 
 
 def load_completer(model: CompleterLike, device: str = "auto", *, network: Networks = None) -> Completer:
-    """The network in a checkpoint file or a run's folder, an `nn.Module`, or whatever `beamsim.evaluate` takes.
+    """`bundled`, a checkpoint file, a run's folder, an `nn.Module`, or whatever `beamsim.evaluate` takes.
 
     A run of your own class needs it as `network`, as in `load_checkpoint`.
 
@@ -108,8 +109,12 @@ def draw_maps(
     )
 
 
-def network_completer(source: Any, name: str, device: str, network: Networks) -> NetworkCompleter:
-    """From a checkpoint's path, or an `nn.Module` or its class. A caller's object is copied, and stays as it is."""
+def network_completer(
+    source: Any, name: str, device: str, network: Networks
+) -> NetworkCompleter | BundledModel:
+    """From `bundled`, a checkpoint's path, or an `nn.Module` or its class. A caller's object stays as it is."""
+    if source == BundledModel.name:
+        return bundled_model(device)
     if isinstance(source, str | Path):
         model, digest = load_checkpoint(source, network=copied(network)).model, checkpoint_digest(source)
     else:

@@ -108,6 +108,11 @@ class Recording(ExportLayout, ABC):
         """The published recording that the drive of this name is, or is cut from."""
         return None if cls.is_named_by_user else Origin(name)
 
+    @classmethod
+    def rig_in(cls, files: Sequence[Path], camera: str | None) -> Rig | None:
+        """The rig that these calibration files describe, if they are in a form that is this dataset's own."""
+        return None
+
     # What a build notes of its frames
 
     def stamp(self, source: Any) -> object:

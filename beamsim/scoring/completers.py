@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -20,6 +20,21 @@ CompleterLike = (
     str | Path | Method
 )  # A baseline's name, a checkpoint's path, `package.module:Name` or the object.
 NetworkLoader = Callable[[Any, str], "Completer"]  # Gets a checkpoint's path or a torch module, and its name.
+
+BUNDLED = "bundled"  # The network that comes with reslan_models.
+_GUESSED_SHARE = 0.1  # Of the depth.
+
+
+class Completion(NamedTuple):
+    """Dense `depth`, and its `uncertainty`: the absolute error to expect at each pixel. Both are (H, W) metres."""
+
+    depth: np.ndarray
+    uncertainty: np.ndarray
+
+    @property
+    def guessed(self) -> np.ndarray:
+        """(H, W) whether the uncertainty is over a tenth of the depth."""
+        return self.uncertainty > _GUESSED_SHARE * self.depth
 
 
 class Completer(Protocol):
@@ -40,6 +55,8 @@ class Interpolator:
 
     name: str
     provenance: None = None
+
+    needs_returns = True
 
     def __call__(
         self, image: np.ndarray | None, depth: np.ndarray, wanted: np.ndarray | None = None
@@ -77,6 +94,11 @@ def complete(
     return completer(image, depth, intrinsics=intrinsics.copy())
 
 
+def can_complete(completer: object, depth: np.ndarray) -> bool:
+    """Some have no answer to a depth map without a return."""
+    return not getattr(completer, "needs_returns", False) or bool(depth.any())
+
+
 def as_completer(model: CompleterLike, load_network: NetworkLoader | None = None) -> Completer:
     """`nearest`, `linear`, a function or an object to call, or what `load_network` makes of a path or a module."""
     if isinstance(model, str) and is_reference(model) and not Path(model).exists():
@@ -88,13 +110,13 @@ def as_completer(model: CompleterLike, load_network: NetworkLoader | None = None
         raise BeamsimError(f"{model!r:.80} is no model. Give a name, a path or a function of (image, depth).")
     if model in INTERPOLATIONS:
         return Interpolator(str(model))
-    if not Path(model).exists():
+    if model != BUNDLED and not Path(model).exists():
         raise BeamsimError(
             f"{model} does not exist. Name a folder or file that `beamsim train` wrote, your own "
-            f"package.module:Name, or a baseline: {', '.join(INTERPOLATIONS)}."
+            f"package.module:Name, {BUNDLED}, or a baseline: {', '.join(INTERPOLATIONS)}."
         )
     if load_network is None:
-        raise BeamsimError(f"{model}: a checkpoint needs PyTorch. Pass reslan_models.load_completer(path).")
+        raise BeamsimError(f"{model} needs PyTorch. Pass reslan_models.load_completer({str(model)!r}).")
     return load_network(model, str(model))
 
 
@@ -150,7 +172,8 @@ def model_notes(completer: Scored, method: str | None = None) -> list[str]:
 
 
 def usable_frames(frames: Selection, completers: Sequence[Scored]) -> Selection:
-    return require_images(frames) if any(map(_is_network, completers)) else frames
+    needs_images = any(getattr(each, "needs_image", _is_network(each)) for each in completers)
+    return require_images(frames) if needs_images else frames
 
 
 def resolve_method(frames: Selection, completers: Sequence[Scored], method: str | None) -> str:

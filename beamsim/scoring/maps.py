@@ -14,7 +14,7 @@ from ..pictures.drawing import captioned, overlay_depth, picture_grid
 from ..shards.frame import Frame
 from ..shards.reader import open_shards
 from ..variants.names import variant_titles
-from .completers import Completer, Interpolator, Scored, complete
+from .completers import Completer, Scored, can_complete, complete
 from .metrics import pixel_metrics, scored_pixels
 from .results import Evaluation
 from .saved import SavedPredictions
@@ -68,7 +68,7 @@ def _frame_rows(frame: Frame, completers: list[Scored], evaluation: Evaluation) 
         given = overlay_depth(resize_depth(depth, size), small.image, 1, near, far)
         panels = []
         for completer in completers if target.any() else ():
-            if isinstance(completer, Interpolator) and not depth.any():
+            if not can_complete(completer, depth):
                 continue
             if isinstance(completer, SavedPredictions):
                 prediction = completer.read(frame, variant)

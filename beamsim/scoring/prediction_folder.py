@@ -16,7 +16,7 @@ from ..plumbing.errors import BeamsimError, OutputConflictError, option
 from ..plumbing.files import atomic_path, read_bytes, write_file
 from ..plumbing.outputs import claim_folder, remove_partials
 from ..shards.reader import Shards
-from .prediction_names import PREVIEWS, depth_files, is_submitted, prediction_paths
+from .prediction_names import BESIDE_DEPTH, PREVIEWS, depth_files, is_submitted, prediction_paths
 
 RECORD_FILE, SUBMISSION_FILE = "prediction.json", "submission.zip"
 _RECORD_LIMIT = 256 << 20  # bytes
@@ -71,10 +71,9 @@ class PredictionFolder:
     frames: Selection  # that it will hold, earlier ones included
     stale: set[Path]  # another origin's files, which are all about to be replaced
 
-    def paths(self, record: FrameRecord) -> tuple[Path, Path]:
-        """The depth map's and the preview's."""
-        depth, preview = prediction_paths(record, self.origin["format"])
-        return self.path / depth, self.path / preview
+    def paths(self, record: FrameRecord) -> list[Path]:
+        """The depth map's, the preview's and the uncertainty map's."""
+        return [self.path / name for name in prediction_paths(record, self.origin["format"])]
 
     def start(self) -> None:
         for path in self.stale:
@@ -116,7 +115,8 @@ def claim_predictions(
             remove_partials(inner)
         record, format = read_record(folder), origin["format"]
         wanted = {folder / name for each in frames.records for name in prediction_paths(each, format)}
-        found = {*depth_files(folder), *folder.rglob("*.preview.png"), *(folder / PREVIEWS).rglob("*.png")}
+        found = {*depth_files(folder), *(folder / PREVIEWS).rglob("*.png")}
+        found |= {file for ending in BESIDE_DEPTH for file in folder.rglob(f"*{ending}")}
         earlier = with_ids(frames.shards, set(record.get("frame_ids", ())))
         same_origin = _identity(record) == _identity(origin)
         current = same_origin and record.get("fingerprint") == earlier.fingerprint_under([origin["variant"]])

@@ -14,6 +14,7 @@ from ..recordings.datasets.kitti_loaders import without_link
 
 FORMATS = ("png", "npy", "kitti")
 PREVIEWS = "previews"
+BESIDE_DEPTH = ".preview.png", ".uncertainty.png", ".uncertainty.npy"
 # Ours, and those that KITTI's devkit makes inside the folder that it scores.
 _PICTURE_FOLDERS = {PREVIEWS, "errors_img", "depth_orig", "depth_ipol"}
 _DEVKIT_COPIES, _DEVKIT_REPORTS = "image_0", "errors_out"
@@ -32,16 +33,20 @@ def official_name(record: FrameRecord) -> str:
     return f"{record.drive.partition('/')[2]}_groundtruth_depth_{record.number:010d}_{record.camera}"
 
 
-def prediction_paths(record: FrameRecord, format: str) -> tuple[str, str]:
-    """The depth map's and the preview's, within a variant's folder."""
+def prediction_paths(record: FrameRecord, format: str) -> tuple[str, str, str]:
+    """The depth map's, the preview's and the uncertainty map's, within a variant's folder."""
     if format == "kitti":
         name = f"{record.subset or 'other'}/{official_name(record)}.png"
-        return name, f"{PREVIEWS}/{name}"
-    return f"{record.id}.{format}", f"{record.id}.preview.png"
+        return name, f"{PREVIEWS}/{name}", f"{PREVIEWS}/{name.removesuffix('.png')}.uncertainty.png"
+    return file_names(record.id, format)
+
+
+def file_names(stem: str, format: str) -> tuple[str, str, str]:
+    return f"{stem}.{format}", f"{stem}.preview.png", f"{stem}.uncertainty.{format}"
 
 
 def depth_files(folder: Path) -> Iterator[Path]:
-    """The PNG and .npy files at any depth, without previews and hidden files."""
+    """The PNG and .npy files at any depth, without previews, uncertainty maps and hidden files."""
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # A link may lead back up.
@@ -52,7 +57,7 @@ def depth_files(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if name not in skipped and not name.startswith("."))
         for name in sorted(names):
             lower = name.lower()
-            if lower.endswith((".png", ".npy")) and not lower.endswith(".preview.png") and name[0] != ".":
+            if lower.endswith((".png", ".npy")) and not lower.endswith(BESIDE_DEPTH) and name[0] != ".":
                 yield Path(parent, name)
 
 

@@ -16,7 +16,7 @@ from ..shards.cast import RayCounts
 from ..shards.frame import Frame
 from ..variants import parse_variant
 from .cases import naming_case, read_ahead
-from .completers import Interpolator, Scored, complete
+from .completers import Interpolator, Scored, can_complete, complete
 from .coverage import Edge
 from .distances import EVERYWHERE, Band, Span, errors_by_span
 from .limits import NO_LIMITS, Limits
@@ -117,7 +117,7 @@ def score_frames(
                 counts["targets"] += int(np.count_nonzero(case.targets.has_target))
                 counts["covered"] += int(np.count_nonzero(case.targets.covered))
             if case.has_targets:
-                score(case, others)
+                score(case, [place for place in others if can_complete(completers[place], case.depth)])
                 errors[case.variant].append(
                     CaseErrors(case.targets.frame.id, case.errors, case.returns, case.rays)
                 )

@@ -112,3 +112,18 @@ def test_the_sensor_table_is_what_info_reports():
     assert len(rows) > 10
     for name, width, farthest, way in rows:
         assert re.search(rf"^{name} .* {width} x .* {farthest} m .*{way}", listing, re.MULTILINE), name
+
+    assert len(rows) == 8
+    for name, matched, outside, error in rows:
+        assert re.search(
+            rf"matched +{matched}\n +outside +{outside},.*\n +worst error +{error} ", run("info", name).output
+        )
+
+
+def test_the_bundled_model_in_python(demo_tree, demo_shards):
+    pytest.importorskip("torch")
+    Path("demo-drives").symlink_to(demo_tree)
+    Path("demo-shards").symlink_to(demo_shards)
+    trusted = follow("bundled.md", "In Python")["trusted"]
+    assert not trusted[0].any() and trusted[350, 500:700].all()
+    assert len(list(Path("predictions").rglob("*.uncertainty.png"))) == 3

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from ...channels.lasers import HDL64E, LaserTable
 from ...formats.scan_files import ScanFile
+from ...geometry.camera import Rig
 from ...geometry.scans import Scan
 from ...plumbing.errors import BeamsimError, damaged
 from ...sweeps.sweep import Sweep
 from ..folders import IMAGE_SUFFIXES, Folder
 from ..options import SourceOptions
 from ..recording import Recording
-from .kitti_calibration import CAMERAS
+from .kitti_calibration import CAMERAS, rig_in_files
 
 DAY = r"\d{4}_\d\d_\d\d"
 DRIVE = rf"{DAY}_drive_\d{{4}}_sync"
@@ -39,6 +40,10 @@ class KittiRecording(Recording):
         if root not in found[name].roots:
             found[name].roots.append(root)
         return found[name]
+
+    @classmethod
+    def rig_in(cls, files: Sequence[Path], camera: str | None) -> Rig | None:
+        return rig_in_files(files, camera)
 
     def add_sensor_folder(self, folder: Folder) -> None:
         """`image_2`, `image_3` and `velodyne`, as the object and odometry sets name them."""

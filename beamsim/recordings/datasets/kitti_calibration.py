@@ -1,5 +1,6 @@
 """KITTI's calibration files: lines of `name: numbers`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -121,3 +122,24 @@ def rectified_rig(
     intrinsics = checked_intrinsics(projection[:, :3], f"{file.path}, {name}")
     offset = rigid(np.eye(3), np.linalg.solve(intrinsics, projection[:, 3]))
     return Rig(intrinsics, checked_extrinsics(offset @ lidar_to_reference, f"{file.path}, extrinsics"), size)
+
+
+def rig_in_files(paths: Sequence[Path], camera: str | None) -> Rig | None:
+    """Of a raw day's two files, or of one from the object or odometry set. None if they are not KITTI's."""
+    files = []
+    for path in paths:
+        with suppress(BeamsimError):  # Whoever reads it next says what is wrong.
+            files.append(CalibrationFile(path))
+    whole = [file.path for file in files if "P2" in file]
+    cameras = [file.path for file in files if "P_rect_02" in file]
+    if not (whole or cameras):
+        return None
+    if (camera := camera or CAMERAS[0]) not in CAMERAS:
+        raise BeamsimError(f"{[*whole, *cameras][0]} has no camera {camera}. Choose {' or '.join(CAMERAS)}.")
+    if whole:
+        return single_file_rig(whole[0], camera, sized=True)
+    # The IMU's file has an R and a T too.
+    lidars = [file for file in files if "R" in file and "imu" not in file.path.name.lower()]
+    if not lidars:
+        raise BeamsimError(f"{cameras[0]} doesn't place the LiDAR. Name calib_velo_to_cam.txt as well.")
+    return raw_rig(cameras[0], lidars[0].path, camera)
