@@ -95,6 +95,11 @@ def _distances(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     help="Also score up to and beyond these metres, or auto.",
 )
 @click.option(
+    "--objects",
+    is_flag=True,
+    help="Also give the share of labelled objects in view that get under five returns. It reads the sources again.",
+)
+@click.option(
     "--plot", type=click.Path(path_type=Path), help="Draw errors by distance, as .png, .svg or .pdf."
 )
 @click.option(
@@ -124,6 +129,7 @@ def evaluate(
     out: tuple[Path, ...],
     per_frame: Path | None,
     distances: Any,
+    objects: bool,
     plot: Path | None,
     plot_channels: Path | None,
     maps: Path | None,
@@ -145,6 +151,7 @@ def evaluate(
       beamsim evaluate shards --model runs/reslan --variants sparse21,fov40 --out unseen.csv
       beamsim evaluate shards --model runs/reslan --split eigen_test.txt --plot-channels errors.png
       beamsim evaluate shards --model runs/reslan --sensor vlp16,line4 --maps maps.png
+      beamsim evaluate shards --model linear --variants at128,xt32+height0.6+forward2 --objects
       beamsim evaluate shards --model linear --drive 0001 --camera image_02 --frames 5-16
       beamsim evaluate shards --model runs/dcnet --model nearest --variants range20 --plot distance.png
     """
@@ -176,6 +183,7 @@ def evaluate(
             max_depth=max_depth,
             groups=groups,
             against=against,
+            objects=objects,
             progress=True,
         )
         click.echo(evaluation)

@@ -9,8 +9,9 @@ from itertools import groupby
 from ..frames.record import FrameRecord, frame_id
 from ..plumbing.checksums import digest
 from ..recordings.recording import Recording
-from ..scenes.gathering import neighbours
+from ..scenes.gathering import neighbours, road_samples
 from ..shards.manifest import Problem, Settings
+from ..variants import parse_variant
 
 FRAMES_PER_SHARD = 128
 SHARD_NAME = re.compile(r"[\w.-]+-\d{10}-[0-9a-f]{16}\.h5", re.ASCII)
@@ -50,6 +51,8 @@ def plan(
 ) -> list[Task]:
     stamp_once, tasks = cache(recording.stamp), []
     stored_parts = {"depth", "target", "image"} if settings.images else {"depth", "target"}
+    has_height = any(parse_variant(name).mount.height for name in settings.cast_variants.values())
+    for_road = road_samples(recording) if has_height else []
     if settings.fuse:
         frames = (
             replace(each, target_kind="fused") if each.target_kind == "sparse" else each for each in frames
@@ -72,7 +75,7 @@ def plan(
                 present.append("returns")
             for part in present:
                 parts[part] = parts.get(part, 0) | bit_of(frame)
-        for number in scene_sweeps(recording, members, settings):
+        for number in (*scene_sweeps(recording, members, settings), *for_road):
             sources = recording.sources(camera, number)
             if number in recording.scans:  # The scene takes it even where a sparse map is the input.
                 sources["scan"] = recording.scans[number]

@@ -23,6 +23,7 @@ from ..variants import Variant, as_simulated, parse_variant
 from ..variants.thinning import keep_window
 from .results import LabelledObject, ObjectReturns, Returns
 
+DISTANCES, MIN_RETURNS = (20, 40, 60), 5
 _BATCH = 32  # Consecutive frames, whose scenes share most of their sweeps.
 _Frame = tuple[Recording, int, Boxes]
 
@@ -31,8 +32,8 @@ def count_object_returns(
     sources: PathLike | Sequence[PathLike] | None,
     variants: str | Sequence[str],
     *,
-    distances: Sequence[float] = (20, 40, 60),
-    min_returns: int = 5,
+    distances: Sequence[float] = DISTANCES,
+    min_returns: int = MIN_RETURNS,
     categories: Sequence[str] = (),
     ahead: float = 360,
     frames: int | None = None,
@@ -64,7 +65,7 @@ def count_object_returns(
     """
     check_method(method)
     _check_limits(distances, min_returns, ahead, frames)
-    recordings = _one_lidar_each(open_recordings(sources, **source_options))
+    recordings = one_lidar_each(open_recordings(sources, **source_options))
     asked = [parse_variant(name) for name in ([variants] if isinstance(variants, str) else variants)]
     if not asked:
         raise BeamsimError(f"Name the {option('variants')} to compare, such as vlp16 or xt32+height0.6.")
@@ -78,10 +79,26 @@ def count_object_returns(
     simulated = {(each := as_simulated(variant, method, lasers)).name: each for variant in asked}
     for variant in simulated.values():
         variant.definition(method, lasers)  # Refuses it at once if a LiDAR can't give it.
+    return count_in_frames(
+        labelled, list(simulated.values()), distances, min_returns, method, workers, progress, skipped
+    )
 
+
+def count_in_frames(
+    labelled: list[_Frame],
+    variants: list[Variant],
+    distances: Sequence[float],
+    min_returns: int,
+    method: str,
+    workers: int | None,
+    progress: Progress | None,
+    already_skipped: dict[str, str] | None = None,
+) -> ObjectReturns:
+    """The counts for these boxes. The frames of a recording come together, in their order."""
+    skipped = dict(already_skipped or {})
     drives = (list(group) for _, group in groupby(labelled, lambda frame: frame[0]))
     batches = [drive[start : start + _BATCH] for drive in drives for start in range(0, len(drive), _BATCH)]
-    count = partial(_count_batch, variants=list(simulated.values()), method=method)
+    count = partial(_count_batch, variants=variants, method=method)
     counting = Batches(len(labelled), progress, lambda: count(labelled[:1]))
     objects: list[LabelledObject] = []
     with in_order(count, batches, worker_count(workers), counting) as results:
@@ -92,7 +109,9 @@ def count_object_returns(
         raise BeamsimError(f"No frame could be read. {next(iter(skipped.values()))}")
     synthetic = any(recording.collection == SYNTHETIC for recording, _, _ in labelled)
     limits = sorted(set(map(float, distances)))
-    return ObjectReturns(objects, list(simulated), limits, min_returns, synthetic, skipped)
+    return ObjectReturns(
+        objects, [variant.name for variant in variants], limits, min_returns, synthetic, skipped
+    )
 
 
 def _check_limits(distances: Sequence[float], min_returns: int, ahead: float, frames: int | None) -> None:
@@ -105,7 +124,7 @@ def _check_limits(distances: Sequence[float], min_returns: int, ahead: float, fr
             raise BeamsimError(f"{option(name)} must be at least 1, not {value}.")
 
 
-def _one_lidar_each(recordings: Sequence[Recording]) -> list[Recording]:
+def one_lidar_each(recordings: Sequence[Recording]) -> list[Recording]:
     """A vehicle's LiDARs share their objects, which must count once."""
     chosen: dict[object, Recording] = {}
     for recording in sorted(recordings, key=lambda each: not each.is_main_lidar):

@@ -104,7 +104,7 @@ class ObjectReturns:
                 | {"share": misses.share if misses.objects else None}
                 | {"min_returns": self.min_returns, "synthetic": self.synthetic}
                 for variant in self.variants
-                for near, far in dict.fromkeys([(0.0, math.inf), *self._spans])
+                for near, far in dict.fromkeys([(0.0, math.inf), *self.spans])
             ]
         )
 
@@ -130,7 +130,8 @@ class ObjectReturns:
             yield write
 
     @property
-    def _spans(self) -> list[tuple[float, float]]:
+    def spans(self) -> list[tuple[float, float]]:
+        """The metres at which each column begins and ends."""
         return list(pairwise([0.0, *self.distances, math.inf]))
 
     def _simulated_name(self, variant: str) -> str:
@@ -142,10 +143,10 @@ class ObjectReturns:
         return name
 
     def _table(self) -> Table:
-        spans = map(_span_name, self._spans)
+        spans = map(_span_name, self.spans)
         rows = [["variant", "simulated by", *spans, "all", "outside field", "uncertain"]]
         for name, title in variant_titles(self.variants).items():
-            counts = [*(self.misses(name, *span) for span in self._spans), whole := self.misses(name)]
+            counts = [*(self.misses(name, *span) for span in self.spans), whole := self.misses(name)]
             shares = [
                 f"{each.share:.0%} ({each.missed:,}/{each.objects:,})" if each.objects else "-"
                 for each in counts
@@ -161,7 +162,7 @@ class ObjectReturns:
             remarks[0] += " (with SYNTHETIC data)"
         left_out = [
             f"{count:,} at {_span_name(span)}"
-            for span in self._spans
+            for span in self.spans
             if (count := self.misses(self.variants[0], *span).left_out)
         ]
         if left_out:

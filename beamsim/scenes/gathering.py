@@ -156,10 +156,15 @@ def _read(recording: "Recording", camera: str | None, number: int) -> _Returns:
     return _Returns(sweep, xyz, rows, times, delay)
 
 
-def _road_level(recording: "Recording", camera: str | None) -> float:
+def road_samples(recording: "Recording") -> list[int]:
+    """The frames whose sweeps tell how far below the LiDAR the road lies."""
     numbers = sorted(recording.scans) or recording.numbers
+    return numbers[:: -(-len(numbers) // _ROAD_SAMPLES)]
+
+
+def _road_level(recording: "Recording", camera: str | None) -> float:
     sweeps = []
-    for number in numbers[:: -(-len(numbers) // _ROAD_SAMPLES)]:
+    for number in road_samples(recording):
         with suppress(BeamsimError):  # Its own frame reports a damaged scan.
             sweeps.append(_read(recording, camera, number).xyz)
     return road_level(sweeps)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..frames.drives import origin_of, unnoticed_overlap
@@ -24,7 +25,7 @@ from .distances import Distances, resolve_distances
 from .limits import Limits
 from .results import Evaluation
 from .saved import SavedPredictions
-from .score import Score
+from .score import MissedObjects, Score
 from .scores import score_frames
 from .targets import HIDDEN_SHARE, hides_returns
 
@@ -44,6 +45,7 @@ def evaluate(
     max_depth: float | None = None,
     groups: Groups | None = None,
     against: str | Path | None = None,
+    objects: bool = False,
     progress: bool = False,
 ) -> Evaluation:
     """Score baselines, your own methods and networks, all on the same frames, which have one kind of target.
@@ -56,6 +58,8 @@ def evaluate(
     `crop` ("garg") and `max_depth` (metres) narrow the targets.
     `groups` joins models, such as the seeds of one recipe, into rows: {"ours": ["runs/a", "runs/b"]}.
     Differences are from the row `against`, by default the first.
+    `objects` adds the share of the labelled objects in view that get under five returns, by distance. It reads the
+    shards' sources again.
 
     >>> frames = beamsim.select_frames("demo-shards", subset="val", numbers=[0])
     >>> result = beamsim.evaluate(frames, ["nearest"], ["sparse64", "sparse16"])
@@ -101,7 +105,14 @@ def evaluate(
     notes = _notes(frames, completers, method)
     for each in saved:
         notes += each.pair(frames, method)
-    scores = score_frames(frames, completers, variants, method, progress, distances, pixels, limits)
+    missed: dict[str, list[MissedObjects]] = {}
+    if objects:
+        from ..objects.in_view import missed_objects  # It brings all the datasets' readers along.
+
+        missed, object_notes = missed_objects(frames, variants, method, distances, progress)
+        notes += object_notes
+    scores = score_frames(frames, completers, variants, method, progress, distances, pixels, limits, objects)
+    scores = [replace(score, missed_objects=missed.get(score.variant, [])) for score in scores]
     if not scores:
         raise BeamsimError(
             f"Interpolation needs a return, and no frame has one under {', '.join(variants)}. "

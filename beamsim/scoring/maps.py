@@ -84,7 +84,8 @@ def _frame_rows(frame: Frame, completers: list[Scored], evaluation: Evaluation) 
                     error[left_out] = LEFT_OUT_COLOUR
                     caption += "; grey is left out"
             panels += [captioned(colour_depth(shown, near, far), completer.name), captioned(error, caption)]
-        first = captioned(given, f"{titles[variant]}, {method} channels")
+        title = titles[variant] if frame.cast(variant, method) else f"{titles[variant]}, {method} channels"
+        first = captioned(given, title)
         for start in range(0, len(panels), 2 * MODELS_IN_A_ROW):
             rows.append([first, *panels[start : start + 2 * MODELS_IN_A_ROW]])
     return rows

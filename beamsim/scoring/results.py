@@ -183,6 +183,7 @@ def _in_view(score: Score) -> dict[str, Any]:
         "returns_in_view": score.in_view.returns,
         "percent_unobserved": score.in_view.percent_unobserved,
         "percent_empty": score.in_view.percent_empty,
+        **{f"percent_missed_{span.span.replace(' ', '')}": span.percent for span in score.missed_objects},
     }
 
 

@@ -53,6 +53,25 @@ class InView:
 
 
 @dataclass(frozen=True)
+class MissedObjects:
+    """The labelled objects from `near` to `far` metres away, and those that get under `min_returns` returns."""
+
+    near: float
+    far: float | None
+    min_returns: int
+    objects: int
+    missed: int
+
+    @property
+    def percent(self) -> float | None:
+        return 100 * self.missed / self.objects if self.objects else None
+
+    @property
+    def span(self) -> str:
+        return f"{self.near:g}+ m" if self.far is None else f"{self.near:g}-{self.far:g} m"
+
+
+@dataclass(frozen=True)
 class Difference:
     """A score less that of the row `against`, on the same frames."""
 
@@ -73,7 +92,8 @@ class Score:
     bands: list[Band] = field(default_factory=list)  # up to each distance, then beyond each
     empty_inputs: int = 0  # frames left out, since an interpolation among the models had no return in them
     shared_pixels: SharedPixels | None = None  # None if it is scored on all targets
-    in_view: InView | None = None  # None unless a cast variant is among those scored
+    in_view: InView | None = None  # None unless a cast variant is among those scored, or objects are counted
+    missed_objects: list[MissedObjects] = field(default_factory=list)  # by distance
     drives: int = 0
     intervals: Intervals | None = None  # None if the drives are too few
     difference: Difference | None = None

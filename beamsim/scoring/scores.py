@@ -69,11 +69,12 @@ def score_frames(
     distances: Sequence[float] = (),
     pixels: str = "auto",
     limits: Limits = NO_LIMITS,
+    count_returns: bool = False,
 ) -> list[Score]:
     """Each completer's mean errors under each variant. A frame with no pixel to score is not counted."""
     variants = resolve_variants(frames.shards, variants, method=method)
     frames, sharing = frames.require_fair_to(variants), sharing_variants(variants, pixels)
-    any_cast = any(parse_variant(name).is_cast for name in variants)
+    count_returns |= any(parse_variant(name).is_cast for name in variants)
     saved = [place for place, each in enumerate(completers) if isinstance(each, SavedPredictions)]
     baselines = [place for place, each in enumerate(completers) if isinstance(each, Interpolator)]
     # These run on this thread, one at a time. The rest are safe on any.
@@ -96,7 +97,7 @@ def score_frames(
         case = _Case(targets, variant, targets.scored(variant))
         if baselines or others:
             case.depth = targets.input(variant)
-        if any_cast:
+        if count_returns:
             case.returns = len(targets.frame.pixels(variant, method).rows)
             case.rays = cast.rays if (cast := targets.frame.cast(variant, method)) else None
         if case.has_targets:
@@ -151,7 +152,7 @@ def score_frames(
                     bands,
                     empty_inputs=len(errors[variant]) - len(counted),
                     shared_pixels=shared if variant in sharing else None,
-                    in_view=_in_view(counted) if any_cast else None,
+                    in_view=_in_view(counted) if count_returns else None,
                     by_frame={each.frame_id: each.by_place[place][EVERYWHERE] for each in counted},
                 )
             )

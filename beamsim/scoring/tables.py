@@ -106,19 +106,28 @@ def score_table(caption: str, scores: list[Score], unscored: list[tuple[str, str
 
 def sensor_table(scores: list[Score]) -> Table:
     """What choosing a sensor comes down to: its depth error beside what it returns."""
-    caption = (
-        "Returns in the camera's view, for each frame. Of a cast sensor's rays that point into the picture,\n"
-        "unobserved ones went where the recording never looked, and empty ones met nothing in range"
-    )
+    caption = [
+        "Returns: those in the camera's view, in the average frame",
+        "Unobserved: the share of a cast sensor's rays into the picture that went where the recording never looked",
+        "Empty: the share that met nothing in range",
+    ]
+    if spans := scores[0].missed_objects:
+        counts = ", ".join(f"{span.objects:,} at {span.span}" for span in spans)
+        caption.append(
+            f"By distance: the % of objects with under {spans[0].min_returns} returns, out of {counts}"
+        )
     errors = [METRIC_HEADINGS[key] for key in WITH_INTERVALS]
-    rows = [["model", "variant", *errors, "returns", "unobserved %", "empty %"]]
+    rows = [
+        ["model", "variant", *errors, "returns", "unobserved %", "empty %", *(span.span for span in spans)]
+    ]
     titles = variant_titles(score.variant for score in scores)
     for score in scores:
         assert score.in_view
-        shares = score.in_view.percent_unobserved, score.in_view.percent_empty
+        shares = [score.in_view.percent_unobserved, score.in_view.percent_empty]
+        shares += [span.percent for span in score.missed_objects]
         figures = [*_with_bounds(score.metrics, None), f"{score.in_view.returns:.0f}", *map(_percent, shares)]
         rows.append([score.model, titles[score.variant], *figures])
-    return Table(caption, rows)
+    return Table("\n".join(caption), rows)
 
 
 def _percent(share: float | None) -> str:

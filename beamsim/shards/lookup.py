@@ -56,6 +56,11 @@ def build_command(manifest: Manifest, folder: Path, *more_variants: str, fuse: b
     return command
 
 
+def source_folders(manifest: Manifest, folder: Path) -> list[Path]:
+    """What the shards were built from. The demo's drives move with them."""
+    return [folder / DEMO_FOLDER if _is_demo(source, folder) else Path(source) for source in manifest.sources]
+
+
 def _is_demo(source: str, folder: Path) -> bool:
     return Path(source).name == DEMO_FOLDER and (folder / DEMO_FOLDER).is_dir()
 

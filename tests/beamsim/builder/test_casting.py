@@ -10,6 +10,8 @@ import pytest
 import beamsim
 from beamsim.builder import casting
 from beamsim.scenes.gathering import Scenes
+from beamsim.variants.rays import rays_of
+from tests.docs.test_pages import run_python_blocks
 from tests.support.trees import RAW, RIG, contents, demo_file, many_frames, one_drive, put, run, write_split
 
 BUMPER = "xt32+height0.6+forward2"
@@ -53,7 +55,6 @@ def test_returns_that_the_camera_cannot_see_are_kept(cast_shards):
 
 
 def test_the_rays_that_point_into_the_picture_are_counted(demo_tree, cast_shards):
-    from beamsim.variants.rays import rays_of
 
     variant, frame = beamsim.parse_variant(BUMPER), beamsim.open_shards(cast_shards)[1]
     scene = beamsim.open_recordings(demo_tree)[0].scene(1)
@@ -181,3 +182,23 @@ def test_a_cast_sensor_agrees_with_kittis_ground_truth(real_data, tmp_path):
         depth = frame.depth(BUMPER)
         both = (depth > 0) & (frame.target > 0)
         assert both.sum() > 500 and np.median(abs(depth - frame.target)[both]) < 0.15
+
+
+def test_the_h5py_reader_of_the_docs_reads_cast_variants(pytestconfig, cast_shards):
+    read_depth = run_python_blocks(pytestconfig.rootpath / "docs/shards.md")["read_depth"]
+    for variant in ("sparse16", BUMPER):
+        for (_, depth), frame in zip(
+            read_depth(cast_shards, variant), beamsim.open_shards(cast_shards), strict=True
+        ):
+            assert np.array_equal(depth, frame.depth(variant))
+
+
+def test_a_far_sweep_that_the_road_is_measured_on_rebuilds_a_mount_above_it(tree, tmp_path):
+    def replaced():
+        split = write_split(tmp_path / "list.txt", {9001: [0]})
+        names = BUMPER, "vlp16+cast"
+        return [beamsim.build(tree, tmp_path / name, name, split=split).replaced for name in names]
+
+    replaced()
+    put(demo_file(tree, "scan", 50), demo_file(tree, "scan", 2))
+    assert replaced() == [1, 0]

@@ -9,7 +9,13 @@ import numpy as np
 import pytest
 
 import beamsim
-from tests.support.trees import RAW, one_drive, put, run
+from beamsim.demo.rays import cast
+from beamsim.demo.street import make_street
+from beamsim.geometry.camera import project
+from beamsim.geometry.pixels import depth_from_pixels
+from beamsim.scoring.interpolation import interpolate_linear
+from beamsim.variants.rays import rays_of
+from tests.support.trees import RAW, many_frames, one_drive, put, run
 
 BUMPER = "xt32+height0.6+forward2"
 
@@ -100,3 +106,52 @@ def test_a_fused_target_without_neighbours_is_left_out(demo_tree, tmp_path):
     result = beamsim.evaluate(out, "nearest")
     assert [id[-2:] for id in result.frame_ids] == ["00", "01", "02"]
     assert result.left_out == {"whose target is the scan that a cast variant is made from": 1}
+
+
+def test_the_shared_pixels_give_the_error_that_the_real_sensor_would_have(cast_shards):
+    """The demo's street is known exactly, so the real sensor can be ray-cast."""
+    frame, variant = beamsim.open_shards(cast_shards)[4], beamsim.parse_variant(BUMPER)
+    street, second, to_camera = make_street(1, 0.3), 0.1, frame.cast(BUMPER).sensor_to_camera
+    to_world = street.poses(np.array([second]))[0] @ np.linalg.solve(frame.lidar_to_camera, to_camera)
+    rays = rays_of(variant, variant.sensor, 1).directions.T
+    origins, times = np.tile(to_world[:3, 3:], rays.shape[1]), np.full(rays.shape[1], second)
+    arguments = (np.ascontiguousarray(values, "f4") for values in (origins, to_world[:3, :3] @ rays, times))
+    ranges, _ = cast(*arguments, street.boxes, street.velocities)
+    points = np.ascontiguousarray((rays * ranges)[:, ranges < variant.max_range])
+    real = depth_from_pixels(
+        project(points, frame.intrinsics, to_camera, frame.size)[0], None, frame.size, frame.size
+    )
+
+    def real_sensor(image, depth):
+        return interpolate_linear(real)
+
+    def ratio(pixels):
+        frames = beamsim.select_frames(cast_shards, ids=[frame.id])
+        simulated, true = beamsim.evaluate(frames, ["linear", real_sensor], [BUMPER], pixels=pixels).scores
+        return simulated.metrics["rmse"] / true.metrics["rmse"]
+
+    assert ratio("auto") == pytest.approx(1, abs=0.1) and ratio("all") > 1.2
+
+
+def test_objects_in_view_are_counted_on_the_scored_frames(demo_tree, frames, tmp_path):
+    variants = ["sparse4", BUMPER]
+    result = beamsim.evaluate(frames, "nearest", variants, objects=True, distances=[30])
+    counts = beamsim.count_object_returns(one_drive(demo_tree, tmp_path / "kitti"), variants)
+    counted = [each for each in counts.objects if each.frame.endswith("1") and each.recorded >= 5]
+    for score in result.scores:
+        near, far = score.missed_objects
+        assert (near.objects + far.objects, far.missed) == (
+            len(counted),
+            sum(each.distance >= 30 and each.returns[score.variant].inside < 5 for each in counted),
+        )
+    row = next(csv.DictReader(io.StringIO(result.to_csv())))
+    assert float(row["percent_missed_30+m"]) == result.scores[0].missed_objects[1].percent > 0
+
+
+def test_objects_need_labelled_sources(demo_tree, tmp_path):
+    out = beamsim.build(many_frames(demo_tree, tmp_path / "maps", 1, 1), tmp_path / "out").path
+    with pytest.raises(beamsim.BeamsimError, match="3D boxes"):
+        beamsim.evaluate(out, "nearest", objects=True)
+    (tmp_path / "maps").rename(tmp_path / "moved")
+    with pytest.raises(beamsim.BeamsimError, match=r"Objects are counted in the sources.*maps"):
+        beamsim.evaluate(out, "nearest", objects=True)
