@@ -17,16 +17,18 @@ def find_variant(manifest: Manifest, folder: Path, name: str, method: str) -> Va
     variant = parse_variant(name, built)
     if variant.name in built:
         return variant
-    if variant.sensor:
-        variant = _simulated(variant, method, tuple(manifest.lasers.values()))
-    if not variant.is_cast:
+    tables = tuple(manifest.lasers.values())
+    simulated = _simulated(variant, method, tables) if variant.sensor else variant
+    if not simulated.is_cast:
         return variant
     for other in manifest.settings.cast_variants.values():
-        if _terms(other) == _terms(variant.name):
+        if _terms(other) == _terms(simulated.name):
             return parse_variant(other)
+    if not all(_simulated(variant, method, (lasers,)).is_cast for lasers in tables):
+        return variant  # The frames of the denser LiDARs can still give it.
     raise BeamsimError(
-        f"{folder} lacks '{variant.label}', which is cast from the recordings and so must be built. "
-        f"Run: {build_command(manifest, folder, variant.name)}"
+        f"{folder} lacks '{simulated.label}', which is cast from the recordings and so must be built. "
+        f"Run: {build_command(manifest, folder, simulated.name)}"
     )
 
 

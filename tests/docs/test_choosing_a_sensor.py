@@ -32,4 +32,4 @@ def test_the_page_leads_to_its_table(tmp_path, monkeypatch):
     assert max(rmse[2:4]) < min(rmse[:2]) and max(rmse[:4]) < min(rmse[4:])
     assert rows["at128+cast"][-1] < rows["xt32+cast"][-1]
     assert "60+ m" in Path("candidates.md").read_text("utf-8")
-    assert beamsim.read_image("roof-and-bumper.jpg").shape[1] == 1200
+    assert beamsim.read_image("roof-and-bumper.png").shape[1] == 1300

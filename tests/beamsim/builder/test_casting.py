@@ -12,7 +12,19 @@ from beamsim.builder import casting
 from beamsim.scenes.gathering import Scenes
 from beamsim.variants.rays import rays_of
 from tests.docs.test_pages import run_python_blocks
-from tests.support.trees import RAW, RIG, contents, demo_file, many_frames, one_drive, put, run, write_split
+from tests.support.trees import (
+    RAW,
+    RIG,
+    contents,
+    demo_file,
+    many_frames,
+    one_drive,
+    put,
+    run,
+    spinning_scan,
+    write_rig,
+    write_split,
+)
 
 BUMPER = "xt32+height0.6+forward2"
 
@@ -202,3 +214,12 @@ def test_a_far_sweep_that_the_road_is_measured_on_rebuilds_a_mount_above_it(tree
     replaced()
     put(demo_file(tree, "scan", 50), demo_file(tree, "scan", 2))
     assert replaced() == [1, 0]
+
+
+def test_a_sparser_lidar_in_the_same_shards_does_not_stop_selection_from_the_denser(tree, tmp_path):
+    points, rings, _ = spinning_scan(np.linspace(-15, 15, 16), np.zeros(16), range(16))
+    out = beamsim.build([tree, write_rig(tmp_path / "rig", points, rings)], tmp_path / "out", "sparse8").path
+    sparser, denser, *_ = beamsim.open_shards(out)
+    assert np.count_nonzero(denser.depth("os1-64")) > 5000
+    with pytest.raises(beamsim.BeamsimError, match=r"os1-64\+cast"):
+        sparser.depth("os1-64")

@@ -117,7 +117,8 @@ def test_the_shared_pixels_give_the_error_that_the_real_sensor_would_have(cast_s
     origins, times = np.tile(to_world[:3, 3:], rays.shape[1]), np.full(rays.shape[1], second)
     arguments = (np.ascontiguousarray(values, "f4") for values in (origins, to_world[:3, :3] @ rays, times))
     ranges, _ = cast(*arguments, street.boxes, street.velocities)
-    points = np.ascontiguousarray((rays * ranges)[:, ranges < variant.max_range])
+    returned = ranges < variant.max_range
+    points = np.ascontiguousarray(rays[:, returned] * ranges[returned])
     real = depth_from_pixels(
         project(points, frame.intrinsics, to_camera, frame.size)[0], None, frame.size, frame.size
     )
