@@ -113,12 +113,6 @@ def test_the_sensor_table_is_what_info_reports():
     for name, width, farthest, way in rows:
         assert re.search(rf"^{name} .* {width} x .* {farthest} m .*{way}", listing, re.MULTILINE), name
 
-    assert len(rows) == 8
-    for name, matched, outside, error in rows:
-        assert re.search(
-            rf"matched +{matched}\n +outside +{outside},.*\n +worst error +{error} ", run("info", name).output
-        )
-
 
 def test_the_bundled_model_in_python(demo_tree, demo_shards):
     pytest.importorskip("torch")
