@@ -17,7 +17,7 @@ from .report import describe, describe_problems
 SOME_FRAMES_DAMAGED = 3
 
 
-@click.command(short_help="Label each return's channel and write HDF5 shards.")
+@click.command(short_help="Find each return's laser, and write HDF5 shards.")
 @click.argument("sources", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "--out",
@@ -25,17 +25,23 @@ SOME_FRAMES_DAMAGED = 3
     default="shards",
     show_default=True,
     type=click.Path(path_type=Path),
-    help="Folder to write.",
+    help="The folder to write the shards to.",
 )
 @variant_options
 @method_option("laser")
-@click.option("--image-size", type=SIZE, help="Also store frames at this size, ready to train on: 640x192.")
-@click.option("--no-images", is_flag=True, help="Store depth only.")
+@click.option(
+    "--image-size",
+    type=SIZE,
+    help="Also store the frames at this size, such as 640x192, so that they load fast.",
+)
+@click.option("--no-images", is_flag=True, help="Store the depth alone, without the images.")
 @click.option(
     "--fuse", is_flag=True, help="Make dense targets from neighbouring sweeps where there is no ground truth."
 )
 @workers_option
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster whose scheduler has this address."
+)
 @click.option(
     "--split",
     multiple=True,

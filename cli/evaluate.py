@@ -62,9 +62,11 @@ def _distances(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     multiple=True,
     callback=_groups,
     metavar="NAME=MODEL,...",
-    help="Show these models, such as seeds, as one row.",
+    help="Show these models, such as the seeds of one recipe, as one row with their mean.",
 )
-@click.option("--against", metavar="ROW", help="Give differences from this model.  [default: the first]")
+@click.option(
+    "--against", metavar="ROW", help="Compare the other models with this one.  [default: the first]"
+)
 @variant_options
 @method_option(None)
 @targets_option
@@ -74,9 +76,16 @@ def _distances(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     default="auto",
     help="Score on all targets, or on those that every sensor covers.  [default: shared for sensors, else all]",
 )
-@click.option("--crop", type=click.Choice(["garg"]), help="Score only inside this crop.")
 @click.option(
-    "--max-depth", type=float, metavar="M", help="Score only nearer targets, and clip predictions to it."
+    "--crop",
+    type=click.Choice(["garg"]),
+    help="Score only inside Garg's crop, as papers on the Eigen split do.",
+)
+@click.option(
+    "--max-depth",
+    type=float,
+    metavar="M",
+    help="Score only the targets nearer than this many metres, and clip predictions to it.",
 )
 @frame_filters
 @click.option("--include-trained", is_flag=True, help="Also score drives that a model was trained on.")
@@ -92,7 +101,7 @@ def _distances(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     "--distances",
     callback=_distances,
     metavar="M,...",
-    help="Also score up to and beyond these metres, or auto.",
+    help="Also give the errors up to and beyond each of these distances in metres. auto chooses them.",
 )
 @click.option(
     "--objects",
@@ -103,7 +112,9 @@ def _distances(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     "--plot", type=click.Path(path_type=Path), help="Draw errors by distance, as .png, .svg or .pdf."
 )
 @click.option(
-    "--plot-channels", type=click.Path(path_type=Path), help="Draw errors by channel count, likewise."
+    "--plot-channels",
+    type=click.Path(path_type=Path),
+    help="Draw errors by the number of channels, as .png, .svg or .pdf.",
 )
 @click.option(
     "--maps",

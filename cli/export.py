@@ -24,12 +24,12 @@ _CAUSES_SHOWN = 8
     default="export",
     show_default=True,
     type=click.Path(path_type=Path),
-    help="Gets a folder for each variant; or an .h5 file.",
+    help="The folder in which each variant gets a folder of its own, or an .h5 file.",
 )
 @click.option(
     "--format",
     type=click.Choice(["kitti", "hdf5", "scans", "pcd"], case_sensitive=False),
-    help="[default: hdf5 for an .h5 file, kitti from shards, scans from a dataset]",
+    help="What to write, as listed above.  [default: hdf5 for an .h5 file, kitti from shards, scans from a dataset]",
 )
 @variant_options
 @method_option(None)

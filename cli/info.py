@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 @click.command(short_help="Show what shards hold, or what a sensor is and how it is simulated.")
 @click.argument("subject", metavar="[SHARDS|SENSOR]", required=False)
 @sensor_options
-@click.option("--lasers", metavar="NAME|FILE", help="Fit sensors to this LiDAR: its name, or its table.")
+@click.option(
+    "--lasers",
+    metavar="NAME|FILE",
+    help="Take this LiDAR as the source, by its name or its table, in place of KITTI's.",
+)
 @click.option("--all", "everything", is_flag=True, help="List every frame that was skipped or lacks a part.")
 @click.option("--list", "listing", is_flag=True, help="List the built-in sensors.")
 @click.option(

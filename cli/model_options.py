@@ -36,36 +36,48 @@ def _pretrained(ctx: click.Context, param: click.Parameter, text: str | None) ->
 
 
 device_option = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), help="[default: a GPU if there is one]"
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    help="Where networks run.  [default: a GPU if there is one]",
 )
 network_option = click.option(
     "--network",
     "networks",
     multiple=True,
     metavar="MODULE:NAME",
-    help="Your own class, to load a run of it. Repeat it for runs of several.",
+    help="Your own network's class, which is needed to load a run of it. It may be repeated.",
 )
-MODEL_HELP = "bundled, a run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
+MODEL_HELP = "The model: bundled, a run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
 targets_option = click.option(
     "--targets",
     type=click.Choice(["auto", "annotated", "fused", "sparse"]),
-    help="Use the frames with this kind of target.  [default: the first that any frame has]",
+    help="Use the frames with this kind of target.  [default: the best kind that any frame has]",
 )
 
 
 def frame_filters(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the keywords of `reslan_models.select_frames`: split, subset, drives, camera and numbers."""
     options = [
-        click.option("--split", type=click.Path(), help="Only the frames in this list."),
+        click.option("--split", type=click.Path(), help="Use only the KITTI frames in this list."),
         click.option(
-            "--subset", type=click.Choice(["train", "val", "selection", "test"]), help="Only this one."
+            "--subset",
+            type=click.Choice(["train", "val", "selection", "test"]),
+            help="Use only the frames of this subset.",
         ),
         click.option(
-            "--drive", "drives", multiple=True, metavar="TEXT", help="Only drives whose name contains this."
+            "--drive",
+            "drives",
+            multiple=True,
+            metavar="TEXT",
+            help="Use only the drives whose name contains this.",
         ),
-        click.option("--camera", metavar="NAME", help="Only this camera, such as image_02."),
+        click.option("--camera", metavar="NAME", help="Use only this camera, such as image_02."),
         click.option(
-            "--frames", "numbers", callback=_numbers, metavar="A-B", help="Only these frame numbers."
+            "--frames",
+            "numbers",
+            callback=_numbers,
+            metavar="A-B",
+            help="Use only the frames with these numbers, such as 5-16.",
         ),
     ]
     return with_options(command, options)
@@ -77,28 +89,42 @@ def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--preset",
             metavar="NAME",
-            help="full is the paper's recipe; narrow and small learn on a CPU.  [default: full]",
+            help="The settings to start from: full is the paper's recipe; narrow and small learn on a CPU. "
+            " [default: full]",
         ),
         click.option(
-            "--config", type=click.Path(path_type=Path), help="Settings in TOML or JSON. Flags override it."
+            "--config",
+            type=click.Path(path_type=Path),
+            help="A TOML or JSON file of settings. Options on the command line override it.",
         ),
         click.option(
             "--pretrained",
             callback=_pretrained,
             metavar="WEIGHTS",
-            help="imagenet, none, a timm name or a file.",
+            help="The image encoder's first weights: imagenet, none, a timm model's name or a file.",
         ),
         click.option("--size", type=SIZE, help="The size that the network runs at.  [default: 640x192]"),
-        click.option("--crop", type=SIZE, help="Train on windows of this size."),
+        click.option("--crop", type=SIZE, help="Train on random crops of this size."),
         click.option(
-            "--epochs", callback=_epochs, metavar="N", help="In each stage, or by stage: rgb=10,depth=10."
+            "--epochs",
+            callback=_epochs,
+            metavar="N",
+            help="The number of epochs in every stage, or a number for each, such as rgb=10,depth=10.",
         ),
-        click.option("--steps", type=int, help="Steps in an epoch; 0 is one pass over the frames."),
-        click.option("--batch-size", type=int, help="For each device."),
-        click.option("--learning-rate", type=float),
-        click.option("--seed", type=int),
-        click.option("--workers", type=int, help="Loader processes for each device."),
-        click.option("--precision", type=click.Choice(["auto", "32", "bf16-mixed", "16-mixed"])),
-        click.option("--backend", metavar="NAME", help="The sparse encoder's: auto, dense or spconv."),
+        click.option(
+            "--steps", type=int, help="The number of steps in an epoch. 0 means one pass over the frames."
+        ),
+        click.option("--batch-size", type=int, help="The number of samples in a batch, on each device."),
+        click.option("--learning-rate", type=float, help="The optimiser's learning rate."),
+        click.option("--seed", type=int, help="The seed of all random choices."),
+        click.option("--workers", type=int, help="How many processes load data for each device."),
+        click.option(
+            "--precision",
+            type=click.Choice(["auto", "32", "bf16-mixed", "16-mixed"]),
+            help="Train in float32, or in mixed precision.",
+        ),
+        click.option(
+            "--backend", metavar="NAME", help="How the sparse depth encoder computes: auto, dense or spconv."
+        ),
     ]
     return with_options(command, options)

@@ -43,7 +43,7 @@ REMARKS_SHOWN = 8
     "--intrinsics",
     metavar="FX,FY,CX,CY",
     callback=lambda _context, _option, text: numbers_or_text(text),
-    help="For an image or a recording that has none; or a file that holds them.",
+    help="The camera's intrinsics, or its calibration file, for an image or a recording that has none.",
 )
 @depth_unit_option
 @scan_options
@@ -52,14 +52,21 @@ REMARKS_SHOWN = 8
     type=click.Choice(["png", "npy", "kitti"]),
     default="png",
     show_default=True,
-    help="npy is exact; kitti, from shards, is for the benchmark's devkit and server.",
+    help="png is KITTI's 16-bit PNG, npy is exact, and kitti, from shards, is for the benchmark's devkit and server.",
 )
 @click.option(
     "--hide-returns",
     is_flag=True,
-    help="Hide what evaluate does, so that frames without ground truth can be scored.",
+    help="Hide the same returns from the model as evaluate does, so that frames without ground truth can be scored.",
 )
-@click.option("--out", "-o", default="predictions", show_default=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    "-o",
+    default="predictions",
+    show_default=True,
+    type=click.Path(path_type=Path),
+    help="The folder to write to.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace earlier predictions.")
 @variant_options
 @method_option(None)

@@ -19,22 +19,39 @@ if TYPE_CHECKING:
 @click.command(short_help="Draw a frame's variants, over the image and from above.")
 @click.argument("shards", default="shards", type=click.Path(path_type=Path))
 @click.option(
-    "--frame", default="0", metavar="N|ID", help="A position, or part of an id.  [default: the first]"
+    "--frame",
+    default="0",
+    metavar="N|ID",
+    help="The frame to draw: its position from 0, or part of its id.  [default: the first]",
 )
 @variant_options
 @method_option(None)
 @click.option("--compare", is_flag=True, help="Draw each variant by both methods: paper, then laser.")
 @click.option(
-    "--colour", "--color", "colour", type=click.Choice(["depth", "laser"]), default="depth", show_default=True
+    "--colour",
+    "--color",
+    "colour",
+    type=click.Choice(["depth", "laser"]),
+    default="depth",
+    show_default=True,
+    help="Colour each return by its depth, or by the laser that measured it.",
 )
-@click.option("--view", type=click.Choice(["both", "image", "above"]), default="both", show_default=True)
-@click.option("--width", type=int, default=1400, show_default=True, help="In pixels.")
-@click.option("--columns", type=int, default=1, show_default=True, help="Variants in a row.")
+@click.option(
+    "--view",
+    type=click.Choice(["both", "image", "above"]),
+    default="both",
+    show_default=True,
+    help="Draw over the camera's image, from above, or both.",
+)
+@click.option("--width", type=int, default=1400, show_default=True, help="The picture's width in pixels.")
+@click.option(
+    "--columns", type=int, default=1, show_default=True, help="How many variants to draw side by side."
+)
 @click.option(
     "--out",
     "-o",
     type=click.Path(path_type=Path, dir_okay=False),
-    help="A .png or .jpg.  [default: show.png, then show-2.png, ...]",
+    help="The .png or .jpg file to write.  [default: show.png, then show-2.png, ...]",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the picture if it exists.")
 def show(

@@ -23,7 +23,8 @@ from .options import method_option, variant_options
     "--model",
     "-m",
     metavar="NAME",
-    help="reslan, ressan, nlspn, packnet-san, dcnet, or your own package.module:Name.  [default: reslan]",
+    help="The network to train: reslan, ressan, nlspn, packnet-san, dcnet, or your own "
+    "package.module:Name.  [default: reslan]",
 )
 @click.option(
     "--objective",

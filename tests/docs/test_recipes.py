@@ -49,6 +49,7 @@ def test_detection_data_for_another_sensor():
 
 
 def test_the_tutorial():
+    pytest.importorskip("torch")
     variables = follow("tutorial.md")
     rmse = dict(re.findall(r"^nearest +(\w+) +8 +(\d+)", variables["output"], re.MULTILINE))
     assert int(rmse["sparse64"]) < int(rmse["sparse16"]) < int(rmse["fov32"]) / 2
