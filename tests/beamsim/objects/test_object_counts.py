@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 
 import beamsim
+from beamsim.demo.rays import cast
+from beamsim.demo.street import LIDAR_HEIGHT, make_street
+from beamsim.geometry.motion import SWEEP_SECONDS
 from beamsim.objects.results import LabelledObject, Misses, Returns
+from beamsim.variants.rays import rays_of
 from tests.support import oracles
-from tests.support.boxes import in_object_boxes
+from tests.support.boxes import in_object_boxes, in_tracklets, moved
 from tests.support.trees import RAW, demo_file, one_drive, run
 
 
@@ -79,3 +83,22 @@ def test_the_command_writes_tables_and_lists_a_damaged_frame(demo_tree, tmp_path
 def test_refusals(demo_tree, source, options, message):
     with pytest.raises(beamsim.BeamsimError, match=message):
         beamsim.count_object_returns(demo_tree / source, "sparse16", **options)
+
+
+@pytest.mark.parametrize("name", ["xt32+height0.6+forward2", "at128+cast"])
+def test_cast_counts_are_near_those_of_the_true_sensor(demo_tree, name):
+    """The truth is the same rays, cast exactly at the street that the demo was made from."""
+    street, variant = make_street(0, 3 * SWEEP_SECONDS), beamsim.parse_variant(name)
+    recording = beamsim.open_recordings(demo_tree)[0]
+    directions = rays_of(variant, variant.cast_sensor(None, variant.step), 0).directions
+    mount = variant.mount.to_source(0, variant.mount.height - LIDAR_HEIGHT if variant.mount.height else 0)
+    pose, zeros = (street.poses(np.zeros(1))[0] @ mount).astype("f4"), np.zeros(len(directions), "f4")
+    origins, turned = pose[:3, 3:] + zeros, np.ascontiguousarray(pose[:3, :3] @ directions.T)
+    reach, _ = cast(origins, turned, zeros, street.boxes, street.velocities)
+    points = moved(mount, directions[reach < 80] * reach[reach < 80, None])
+    true = np.sum(in_tracklets(demo_tree / RAW / "tracklet_labels.xml", 0, points), axis=1)
+
+    objects = beamsim.count_object_returns(recording.path, name, frames=1).objects
+    counted = np.array([each.returns[name].inside for each in objects])
+    assert np.allclose(counted[true > 100], true[true > 100], rtol=0.2) and (true > 100).sum() > 2
+    assert ((counted < 5) == (true < 5)).mean() > 0.8
