@@ -101,7 +101,9 @@ class Selection:
         )
         if not manifest.settings.fuse and any(is_sequence(drive) for drive in self.drives):
             command = build_command(manifest, self.shards.path, fuse=True)
-            remedy = f"Make targets from the neighbouring sweeps: {command}"
+            remedy = (
+                f"Name only variants that aren't cast, or make targets from neighbouring sweeps: {command}"
+            )
         raise BeamsimError(
             f"{self.shards.path}: the targets are the frames' own returns, and '{parse_variant(cast).label}' is cast "
             f"from those very returns, so its input would give the answer away. {remedy}"

@@ -7,6 +7,7 @@ import beamsim
 import reslan_models
 from reslan_models.data.augmentation import Augmentation
 from reslan_models.data.dataset import DepthDataset, Draw
+from reslan_models.self_supervised.pairs import PairDataset
 from tests.cli.test_model_commands import CONFIG
 from tests.support.trees import RAW, one_drive, put, run
 
@@ -52,3 +53,9 @@ def test_the_commands_train_and_evaluate_on_a_cast_variant(cast_shards, tmp_path
         "evaluate", cast_shards, "-m", tmp_path / "run", "--frames", 1, "--variants", f"at128,{BUMPER}"
     )
     assert f"{BUMPER} (unseen)" in scored.output and "at128+cast (unseen)" not in scored.output
+
+
+def test_training_that_reads_no_target_may_use_a_cast_variant_without_ground_truth(demo_tree, tmp_path):
+    raw = one_drive(demo_tree, tmp_path / "kitti") / RAW.parent
+    pairs = PairDataset(beamsim.build(raw, tmp_path / "out", "vlp16+cast").path, size=SIZE)
+    assert len(pairs) == 2 and pairs[0]["depth"].flatten(1).any(1).all()
