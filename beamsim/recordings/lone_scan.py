@@ -17,22 +17,25 @@ from .search import DATASETS, open_recordings
 def open_scan(
     scan: PathLike, image: PathLike | None, calibration: PathLike | Sequence[PathLike], **source_options: Any
 ) -> Recording:
-    """With neither an image nor a calibration, it is opened as `build` would, which looks beside it."""
+    """Without a calibration, it is opened as `build` would open it, which looks for one nearby."""
     path, files = Path(scan).expanduser(), as_paths(calibration)
-    if not (image or files):
+    recording: Recording
+    if files:
+        options = SourceOptions.of(**source_options)
+        recording = plain = Plain("scan", path, options)
+        plain.add("scan", {0: str(path)})
+        plain.calibration = _calibration(files, options, scan)
+    else:
         recording = open_recordings(path, **source_options)[0]
-        if not recording.unmet_need and recording.rig(recording.cameras[0], recording.numbers[0]).is_virtual:
-            raise BeamsimError(
-                f"{scan}: no camera's calibration lies beside it. Name one with {option('calibration')}, or "
-                "predict from the scan's folder, which gives scans without a camera a virtual one."
-            )
-        return recording
-    options = SourceOptions.of(**source_options)
-    recording = Plain("scan", path, options)
-    recording.add("scan", {0: str(path)})
+    camera, number = recording.cameras[0], recording.numbers[0]
+    if not recording.unmet_need and recording.rig(camera, number).is_virtual:
+        raise BeamsimError(
+            f"{scan}: no camera's calibration lies beside it. Name one with {option('calibration')}, or "
+            "predict from the scan's folder, which gives scans without a camera a virtual one."
+        )
     if image:
-        recording.add("image", {0: str(Path(image).expanduser())})
-    recording.calibration = _calibration(files, options, scan)
+        recording.parts.pop(("image", None), None)
+        recording.parts["image", camera] = {number: str(Path(image).expanduser())}
     return recording
 
 

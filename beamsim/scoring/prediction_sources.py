@@ -96,8 +96,8 @@ def predict_scan(
 ) -> Path:
     """Write `out/<scan's name>.png`: dense depth as the camera sees it. Returns the preview's path.
 
-    `calibration` is the file, or the files, that give the camera's intrinsics and the LiDAR's place. If neither
-    it nor an image is named, both are looked for beside the scan. `source_options` are `open_recordings`'s.
+    `calibration` is the file, or the files, that give the camera's intrinsics and the LiDAR's place. Without it, one
+    is looked for where `build` would look. `source_options` are `open_recordings`'s.
 
     >>> day = Path("demo-drives/2011_09_26")
     >>> scan = day / "2011_09_26_drive_9001_sync/velodyne_points/data/0000000000.bin"

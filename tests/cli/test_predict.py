@@ -39,6 +39,7 @@ def test_a_scan_gives_the_same_depth_however_its_calibration_is_named(demo_tree)
     put(Path("camera_to_lidar.txt"), numbers(np.linalg.inv(RIG.lidar_to_camera)))
     ways = [
         ["drive/scans/0000000000.bin"],
+        ["drive/scans/0000000000.bin", *scan[1:]],
         [*scan, "--calibration", "drive/intrinsics.txt", "--calibration", "drive/lidar_to_camera.txt"],
         [*scan, "--intrinsics", "drive/intrinsics.txt", "--calibration", "camera_to_lidar.txt"],
         [*scan, *(f"--calibration={file}" for file in sorted(demo_tree.glob("*/calib_*.txt")))],
@@ -52,6 +53,12 @@ def test_a_scan_gives_the_same_depth_however_its_calibration_is_named(demo_tree)
     assert max(np.abs(each - maps[0]).mean() for each in maps) < 0.01
     truth = oracles.read_png(demo_file(demo_tree, "target"))[200:] / 256
     assert np.median(np.abs(maps[0][200:] - truth)) < 0.2
+
+
+def test_a_scan_in_a_dataset_finds_its_calibration_and_takes_an_image(demo_tree):
+    run("predict", demo_file(demo_tree, "scan"), "--image", demo_file(demo_tree, "image"))
+    sky = oracles.read_png("predictions/0000000000.preview.png")[:80]
+    assert sky.shape[1] == 1242 and sky.std() > 5
 
 
 def test_the_preview_is_grey_exactly_where_the_model_guesses():
@@ -99,7 +106,7 @@ def test_saved_predictions_score_as_the_model_does(demo_shards, format):
         (["drive", "--format", "kitti"], 1, "png or npy"),
         (["drive", "--frames", "7"], 1, "Choose others"),
         (["drive/scans/0000000000.bin", "--calibration", "drive/intrinsics.txt"], 1, "4x4 transform"),
-        (["drive/scans/0000000000.bin", "--image", "drive/rgb/0000000000.png"], 1, "intrinsics"),
+        (["drive/scans/0000000000.bin", "--calibration", "drive/lidar_to_camera.txt"], 1, "intrinsics"),
         (["drive/scans/0000000000.bin", "--out", "drive/rgb", "--overwrite"], 1, "its own input"),
     ],
 )
