@@ -5,11 +5,13 @@
     python -m benchmarks.self_supervised depth --out trials --train kitti_projected --test kitti_raw kitti_depth
 
 `--train` must not hold drive 0001, whose frames 5-16 (left camera) are the test. Each run is scored as it
-stands after its last epoch: nothing is selected. Runs that are finished are not trained again.
+stands after its last epoch, and FlowNet's also before the joint stage: nothing is selected. Runs that are
+finished are not trained again. After `depth`, `pose` measures that trial's FlowNet too.
 """
 
 import argparse
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,9 @@ import torch
 
 import beamsim
 import reslan_models
+from reslan_models.checkpoint import MODEL_FILE
 from reslan_models.self_supervised.dis import dis_flow
-from reslan_models.self_supervised.flownet import load_flownet
+from reslan_models.self_supervised.flownet import FlowNet, load_flownet
 from reslan_models.self_supervised.pair_geometry import PairGeometry
 from reslan_models.self_supervised.pairs import PairDataset
 from reslan_models.self_supervised.warping import in_view, length
@@ -39,7 +42,20 @@ DEPTH_RECIPES: dict[str, dict[str, Any]] = {
 
 def fit(shards: Path, name: str, options: argparse.Namespace, **changes: Any) -> Path:
     settings = resolve_settings("small", **{"model": "dcnet", "seed": options.seed} | changes | options.set)
-    return train(shards, settings, options.out / f"{name}-{options.seed}", resume=True)
+    run = options.out / f"{name}-{options.seed}"
+    last_before_joint = sum(count for stage, count in settings.epochs.items() if stage != "joint")
+
+    def report(line: str) -> None:
+        print(line, flush=True)
+        if "joint" in settings.epochs and line.startswith(f"epoch {last_before_joint}/"):
+            shutil.copyfile(run / MODEL_FILE, before_joint(run))
+
+    return train(shards, settings, run, resume=True, report=report)
+
+
+def before_joint(run: Path) -> Path:
+    """A copy of the run's checkpoint as the joint stage found it, which shows what that stage does."""
+    return run.with_name(f"{run.name}-before-joint.safetensors")
 
 
 @torch.no_grad()
@@ -75,7 +91,13 @@ def pose_trial(options: argparse.Namespace) -> None:
     pairs = PairDataset(training_shards(options, [VARIANT], options.size), [VARIANT], size=options.size)
     shards, sources = pairs.frames.shards, {"DIS": lambda image, depth: dis_flow(image)}
     if (run := options.out / f"flownet-{options.seed}").exists():
-        sources["FlowNet"] = load_flownet(run)
+        flownet = load_flownet(run)
+        sources |= {
+            "FlowNet": flownet,
+            "FlowNet before the joint stage": load_flownet(before_joint(run)),
+            "FlowNet without its refinement": lambda image, depth: flownet.coarse_flows(image, depth)[-1],
+            "FlowNet untrained": FlowNet(0.25),
+        }
     print(f"Median error against OXTS over {len(pairs)} pairs; one without a pose counts as infinitely wrong")
     for name, source in sources.items():
         torch.manual_seed(options.seed)
@@ -89,12 +111,13 @@ def pose_trial(options: argparse.Namespace) -> None:
                     found.pose[0].numpy(), true_pose(shards[first], shards[second])
                 )
         (degrees, share), posed = np.median(errors, axis=0), np.isfinite(errors[:, 0]).sum()
-        print(f"{name:8} rotation {degrees:.3f} degrees, translation {share:.1%}, {posed} pairs with a pose")
+        print(f"{name:32} rotation {degrees:.3f} degrees, translation {share:.1%}, {posed} pairs with a pose")
 
 
 def depth_trial(options: argparse.Namespace) -> None:
     shards = training_shards(options, [VARIANT], options.size)
     runs = [fit(shards, name, options, hold_out=False, **DEPTH_RECIPES[name]) for name in options.only]
+    runs += [before_joint(run) for run in runs if before_joint(run).exists()]
     test = official_frames(options, [VARIANT])
     evaluation = reslan_models.evaluate(test, [*runs, "nearest"], distances=range(10, 90, 10))
     reslan_models.plot_by_distance(evaluation, options.out / f"distance-{options.seed}.png", overwrite=True)

@@ -1,4 +1,4 @@
-"""FlowNet (supplement A): PWC-Net (Sun et al., CVPR 2018) on RGB-D pairs, in plain PyTorch."""
+"""FlowNet (supplement A): PWC-Net (Sun et al., CVPR 2018) on RGB-D pairs, with a sub-pixel refinement."""
 
 from itertools import pairwise, product
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..checkpoint import load_checkpoint
 from ..networks.base import pad_to_stride
 from ..networks.parts.convolution import Float32Conv
 from ..networks.parts.scaling import normalise_depth, normalise_image, scale_channels
+from .refinement import Refinement
 from .warping import partners, warp
 
 RGBD_CHANNELS = 4
@@ -24,6 +25,8 @@ CONTEXT = ((128, 1), (128, 2), (128, 4), (96, 8), (64, 16), (32, 1))  # channels
 SEARCH = 4  # pixels each way, at every level
 COSTS = (2 * SEARCH + 1) ** 2
 SLOPE = 0.1
+ESTIMATED_STRIDES = (64, 32, 16, 8, 4)  # the image's pixels to one of PWC-Net's, at each of its levels
+REFINED_STRIDES = (4, 2, 1)
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -76,9 +79,10 @@ def _unit(features: Tensor) -> Tensor:
     return F.normalize(features - features.mean((2, 3), keepdim=True), dim=1, eps=1e-3)
 
 
-def _enlarge(maps: Tensor, factor: int, like: Tensor) -> Tensor:
+def _enlarge(flow: Tensor, factor: int, like: Tensor) -> Tensor:
+    """`flow` on a grid that is `factor` times as fine, in that grid's pixels, cut to the size of `like`."""
     height, width = like.shape[-2:]
-    return F.interpolate(maps, scale_factor=factor, mode="bilinear")[..., :height, :width]
+    return F.interpolate(factor * flow, scale_factor=factor, mode="bilinear")[..., :height, :width]
 
 
 class Estimator(nn.Module):
@@ -115,25 +119,49 @@ class FlowNet(nn.Module):
             layers.append(_conv(inputs, scale_channels(count, width), dilation=dilation))
             inputs = scale_channels(count, width)
         self.context = nn.Sequential(*layers, _flow_head(inputs))
+        self.refinements = nn.ModuleDict({str(stride): Refinement() for stride in REFINED_STRIDES})
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        """A checkpoint of release 0.2.0 holds PWC-Net alone, and goes on giving that network's flow."""
+        if not any(key.startswith(f"{prefix}refinements.") for key in state):
+            self.refinements.clear()
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def forward(self, image: Tensor, depth: Tensor) -> Tensor:
         """A batch of pairs -> (B, 2, H, W) float32 pixels, from each frame to its partner.
 
         `image` is (B, 3, H, W) in 0..1 and `depth` (B, 1, H, W) in metres: the first frames, then the second.
         """
+        return self.refine(image, self.coarse_flows(image, depth)[-1])
+
+    def coarse_flows(self, image: Tensor, depth: Tensor) -> list[Tensor]:
+        """PWC-Net's flow after each of its levels, coarsest first, each enlarged to the image's pixels."""
         levels = [pad_to_stride(torch.cat([normalise_image(image), normalise_depth(depth)], dim=1))]
         for stage in self.pyramid:
             levels.append(stage(levels[-1]))
 
+        flows = []
         flow = torch.zeros_like(levels[-1][:, :2], dtype=torch.float32)
         for estimator, features in zip(self.estimators, levels[:1:-1], strict=True):
-            flow = 2 * _enlarge(flow, 2, features)
+            flow = _enlarge(flow, 2, features)
             unit = _unit(features)
             costs = F.leaky_relu(cost_volume(unit, warp(partners(unit), flow)), SLOPE)
             inputs = torch.cat([costs.to(features.dtype), features, flow.to(features.dtype)], dim=1)
             hidden, change = estimator(inputs.contiguous(memory_format=torch.channels_last))
             flow = flow + change
-        return 4 * _enlarge(flow + self.context(hidden), 4, image).contiguous()
+            flows.append(flow)
+        flows[-1] = flow + self.context(hidden)
+        return [_enlarge(*each, image).contiguous() for each in zip(flows, ESTIMATED_STRIDES, strict=True)]
+
+    def refine(self, image: Tensor, flow: Tensor) -> Tensor:
+        """The last of `coarse_flows` -> the final flow."""
+        for name, refinement in self.refinements.items():
+            stride = int(name)
+            small_image, small_flow = (
+                F.avg_pool2d(maps, stride, ceil_mode=True) for maps in (image, flow / stride)
+            )
+            flow = _enlarge(refinement(small_image, small_flow), stride, image)
+        return flow.contiguous()
 
 
 def load_flownet(path: str | Path) -> FlowNet:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .motion import RELIABLE_PIXELS
 from .pair_geometry import PairGeometry
 from .warping import (
     NEAREST,
@@ -67,6 +68,12 @@ def flow_losses(image: Tensor, flow: Tensor) -> dict[str, Tensor]:
         "flow_smoothness": smoothness_loss(flow, image),
         "flow_consistency": consistency_loss(flow, partners(flow)),
     }
+
+
+def distillation_loss(flows: list[Tensor], guide: Tensor) -> Tensor:
+    """The mean distance in pixels of `flows` from the flow `guide`, where that one is consistent both ways."""
+    reliable = (length(round_trip(guide, partners(guide))) < RELIABLE_PIXELS) & in_view(guide)
+    return torch.stack([masked_mean((flow - guide).abs(), reliable) for flow in flows]).mean()
 
 
 def single_view_losses(image: Tensor, depth: Tensor, sensor: Tensor) -> dict[str, Tensor]:

@@ -211,6 +211,7 @@ class _Trainer:
                     raise batch
                 step_in_stage = (epoch - stage_epochs.start) * plan.steps + step
                 rate = plan.learning_rate(step_in_stage, len(stage_epochs) * plan.steps)
+                rate *= self.objective.rate_share
                 steps.append(self._step(network, optimizer, batch, rate))
                 if self.monitor and ((step + 1) % LOG_EVERY == 0 or step + 1 == plan.steps):
                     recent = {name: mean.item() for name, mean in _means(steps[-LOG_EVERY:]).items()}

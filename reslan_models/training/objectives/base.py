@@ -19,6 +19,7 @@ class Objective(nn.Module):
     frames_in_sample: ClassVar[int] = 1
     stages: tuple[str, ...]
     stage: str
+    rate_share: float = 1.0  # of the learning rate, in this stage
 
     def __init__(self, model: DepthModel, settings: Settings) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """Learning from consecutive frames and the sensor's own depth: flow, then depth, then both."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -10,13 +12,18 @@ from ...networks import DepthModel
 from ...networks.registry import BUILT_IN
 from ...self_supervised.dis import dis_flow
 from ...self_supervised.flownet import FlowNet
-from ...self_supervised.losses import flow_losses, single_view_losses, two_view_losses
+from ...self_supervised.losses import distillation_loss, flow_losses, single_view_losses, two_view_losses
 from ...self_supervised.pair_geometry import PairGeometry
 from ...self_supervised.pairs import PairDataset
 from ..settings import Settings
 from .base import Batch, Objective
 
-FLOW_WEIGHTS = {"flow_photometric": 1.0, "flow_smoothness": 0.03, "flow_consistency": 0.002}
+FLOW_WEIGHTS = {
+    "flow_photometric": 1.0,
+    "flow_smoothness": 0.03,
+    "flow_consistency": 0.002,
+    "flow_distillation": 0.1,
+}
 SINGLE_VIEW_WEIGHTS = {"sensor": 1.0, "smoothness": 0.001}
 TWO_VIEW_WEIGHTS = {
     "triangulation": 1.0,
@@ -27,6 +34,9 @@ TWO_VIEW_WEIGHTS = {
 WEIGHTS = FLOW_WEIGHTS | SINGLE_VIEW_WEIGHTS | TWO_VIEW_WEIGHTS
 # Of the gradient that Eq. 8 sends to FlowNet. All of it makes the flow worse.
 FLOW_GRADIENT_SHARE = 0.02
+
+# Of the learning rate. The joint stage fine-tunes two trained networks, and the whole rate undoes their training.
+JOINT_RATE_SHARE = 0.1
 
 
 class SelfSupervised(Objective):
@@ -52,6 +62,7 @@ class SelfSupervised(Objective):
 
     def set_stage(self, stage: str) -> None:
         self.stage = stage
+        self.rate_share = JOINT_RATE_SHARE if stage == "joint" else 1.0
         self.model.set_stage("joint")
         if stage == "flow":
             self.model.requires_grad_(False)
@@ -62,14 +73,16 @@ class SelfSupervised(Objective):
         image, jittered, sensor, intrinsics = (
             batch[name].transpose(0, 1).flatten(0, 1) for name in ("image", "jittered", "depth", "intrinsics")
         )
-        flow = self._flow(image, sensor) if self.stage != "depth" or self.compares_views else None
+        flow: Tensor | None = None
+        terms: dict[str, Tensor] = {}
+        if self.stage != "depth":
+            flow, terms = self._flow_with_losses(image, sensor)
+        elif self.compares_views:
+            flow = self.helpers["flownet"](image, sensor) if self.helpers else dis_flow(image)
         depth = self.model(jittered, sensor, intrinsics) if self.stage != "flow" else None
 
-        terms: dict[str, Tensor] = {}
         figures = {}
         with torch.autocast(image.device.type, enabled=False):  # Geometry needs fractions of a pixel.
-            if flow is not None and self.stage != "depth":
-                terms |= flow_losses(image, flow)
             if depth is not None:
                 terms |= single_view_losses(image, depth, sensor)
             if depth is not None and flow is not None and self.compares_views:
@@ -92,5 +105,13 @@ class SelfSupervised(Objective):
             remarks.append(f"the rest teach nothing beyond the sensor's range ({remedy})")
         return remarks
 
-    def _flow(self, image: Tensor, sensor: Tensor) -> Tensor:
-        return self.helpers["flownet"](image, sensor) if self.helpers else dis_flow(image)
+    def _flow_with_losses(self, image: Tensor, sensor: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        flownet = cast(FlowNet, self.helpers["flownet"])
+        coarse = flownet.coarse_flows(image, sensor)
+        flow = flownet.refine(image, coarse[-1])
+        with torch.autocast(image.device.type, enabled=False):
+            terms = flow_losses(image, flow)
+            # DIS guides only the coarse flow, so that the final one is free to become better than DIS.
+            if self.weights["flow_distillation"]:
+                terms["flow_distillation"] = distillation_loss(coarse, dis_flow(image))
+        return flow, terms

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 from reslan_models import create_model
 from reslan_models.self_supervised.flownet import FlowNet, cost_volume
-from reslan_models.self_supervised.losses import flow_losses
+from reslan_models.self_supervised.losses import distillation_loss, flow_losses
 from reslan_models.self_supervised.warping import length
 
 
@@ -38,13 +38,31 @@ def test_flownet_takes_any_size_and_treats_both_frames_alike():
         assert not torch.allclose(network(image, 0 * depth), flow)
 
 
+def test_weights_without_a_refinement_give_pwc_nets_flow():
+    """As those of release 0.2.0 are."""
+    trained, image, depth = FlowNet(0.1), torch.rand(2, 3, 32, 64), torch.rand(2, 1, 32, 64)
+    torch.nn.init.normal_(trained.context[-1].weight, std=0.1)
+    weights = {key: value for key, value in trained.state_dict().items() if "refinements" not in key}
+    loaded = FlowNet(0.1)
+    loaded.load_state_dict(weights)
+    assert torch.equal(loaded(image, depth), trained.coarse_flows(image, depth)[-1])
+    assert not torch.allclose(loaded(image, depth), trained(image, depth))
+
+
+def test_distillation_measures_pixels_from_a_guide_where_that_is_consistent():
+    guide = torch.tensor([2.0, -2.0]).view(2, 1, 1, 1).repeat(1, 2, 16, 32)
+    flows = [guide + 0.5, guide - 1.5]
+    guide[0, :, 6:10, 10:20] = -3  # The way back does not confirm this patch.
+    assert distillation_loss(flows, guide) == 1
+
+
 def test_flownets_losses_alone_halve_the_error_of_zero_flow(truth):
     """On a window of one pair; benchmarks/self_supervised.py does it for a held-out drive."""
     image, depth, true = (maps[..., 32:96, 224:288] for maps in (truth.image, truth.sensor, truth.flow))
     network, goal = FlowNet(0.1), length(true).mean() / 2
     optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
     for _ in range(300):
-        flow = network(image, depth)
+        flow = network.coarse_flows(image, depth)[-1]  # The refinement would get there untrained.
         if (error := length(flow - true).mean()) < goal:
             break
         optimiser.zero_grad()

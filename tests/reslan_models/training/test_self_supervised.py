@@ -135,6 +135,31 @@ def test_dis_teaches_by_default_and_a_saved_run_keeps_its_flownet(preset, tmp_pa
     assert resumed == chosen and list(resumed.epochs) == ["flow", "depth", "joint"]
 
 
+def test_the_joint_stage_moves_the_weights_a_tenth_as_far(room, tmp_path):
+    """Adam's first step moves a weight by the learning rate."""
+    shards, snapshots = room("room"), []
+    one_step_each = {"flow": "flownet", "epochs": {"flow": 1, "depth": 1, "joint": 1}, "steps": 1}
+
+    def keep(line):
+        if line.startswith("epoch"):
+            snapshots.append(weights(tmp_path / "run"))
+
+    train(
+        shards, settings(**one_step_each, schedule="constant", weight_decay=0), tmp_path / "run", report=keep
+    )
+    flow, depth, joint = snapshots
+    assert (depth["heads.0.bias"] - flow["heads.0.bias"]).abs().max() == pytest.approx(1e-3, rel=0.01)
+    for key in "heads.0.bias", "flownet.context.6.bias":
+        assert (joint[key] - depth[key]).abs().max() == pytest.approx(1e-4, rel=0.01)
+
+
+def test_dis_only_guides_flownets_training(room, tmp_path, monkeypatch):
+    """With the guide's weight at 0, every stage runs without it."""
+    monkeypatch.setattr(cv2, "DISOpticalFlow", None)
+    chosen = settings(**THREE_STAGES, loss_weights={"flow_distillation": 0})
+    assert load_flownet(train(room("room"), chosen, tmp_path / "run")).context[-1].weight.any()
+
+
 def test_it_learns_what_lies_beyond_the_sensor(room, tmp_path):
     shards, errors = room("room"), {}
     two_views = ["triangulation", "photometric", "flow_reprojection", "depth_reprojection"]
