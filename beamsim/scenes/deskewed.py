@@ -1,7 +1,8 @@
 """One deskewed sweep in its own frame, with the forms that scenes ask of it. The scenes of a drive share these."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,12 @@ from ..plumbing.caching import cached
 from ..plumbing.errors import BeamsimError
 from ..sweeps.sweep import Sweep
 from .grid import Grid, Spacing, grid_of, spacing_of
-from .range_image import RangeImage, range_image
+from .surface import Surface, surface_of
+
+T = TypeVar("T")
+
+_STREET_METRES = 8.0  # The median range.
+_VEHICLE_REACH_METRES, _VEHICLE_HALF_WIDTH_METRES = 3.2, 1.6
 
 
 @dataclass(eq=False, repr=False)
@@ -19,6 +25,7 @@ class Deskewed:
     sweep: Sweep  # As recorded.
     xyz: Points  # (3, N), without the firings that hit nothing.
     rows: NDArray[np.intp] | None  # Each point's row in `sweep`; None if no row was dropped.
+    _remembered: dict[Any, Any] = field(default_factory=dict)
 
     @cached
     def spacing(self) -> Spacing:
@@ -29,16 +36,32 @@ class Deskewed:
         return grid_of(self.xyz, self.spacing)
 
     @cached
-    def image(self) -> RangeImage:
+    def surface(self) -> Surface:
         try:
             lasers, channels = self.sweep.labels("laser")
         except BeamsimError:
-            return range_image(self.xyz, *_slices(self.xyz))
+            return surface_of(self.xyz, *_slices(self.xyz))
         if self.rows is not None:
             channels = channels[self.rows]
-        eye_height = (min(lasers.heights) + max(lasers.heights)) / 2
         sines = np.sin(np.radians(lasers.elevations))
-        return range_image(self.xyz, channels, sines, eye_height, _firing(self.xyz, channels))
+        if self.sweep.view:  # The lasers above the picture's edge may have had returns.
+            sines = sines[: max(int(channels.max(initial=0)) + 1, 2)]
+        eye_height = (min(lasers.heights) + max(lasers.heights)) / 2
+        return surface_of(self.xyz, channels, sines, eye_height, _firing(self.xyz, channels))
+
+    @cached
+    def vehicle(self) -> NDArray[np.float32]:
+        """For each column of the range image, the nearness beyond which a return may be of the vehicle itself."""
+        heading, (cosines, sines) = np.radians(self.sweep.forward), self.surface.headings
+        sideways = abs(sines * np.cos(heading) - cosines * np.sin(heading))
+        nearness = np.maximum(1 / _VEHICLE_REACH_METRES, sideways / _VEHICLE_HALF_WIDTH_METRES)
+        return (nearness / self.scale).astype(np.float32)
+
+    @cached
+    def scale(self) -> float:
+        """1 in a street, and less where things are nearer, as in a room. Lengths that suit a street shrink by it."""
+        sample = self.xyz[:, :: self.xyz.shape[1] // 2000 + 1]
+        return min(float(np.median(np.linalg.norm(sample, axis=0))) / _STREET_METRES, 1) if sample.size else 1
 
     @cached
     def step(self) -> float:
@@ -47,6 +70,12 @@ class Deskewed:
             return float(np.degrees(_firing(self.sweep.xyz, self.sweep.channels)))
         except BeamsimError:
             return float(np.degrees(self.spacing.firings))
+
+    def once(self, make: Callable[["Deskewed"], T]) -> T:
+        """`make(self)`, remembered for the next scenes."""
+        if make not in self._remembered:
+            self._remembered[make] = make(self)
+        return self._remembered[make]
 
     def rows_of(self, points: NDArray[Any]) -> NDArray[Any]:
         return points if self.rows is None else self.rows[points]

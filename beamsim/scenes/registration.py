@@ -1,4 +1,4 @@
-"""Placing a neighbouring sweep in a frame's own, by small_gicp's point-to-plane ICP, and checking the result."""
+"""Placing a neighbouring sweep in a frame's own, by small_gicp's generalised ICP, and checking the result."""
 
 from typing import Any
 
@@ -6,18 +6,20 @@ import numpy as np
 
 from ..geometry.camera import Matrix, Points, rigid
 from ..plumbing.errors import BeamsimError
+from .deskewed import Deskewed
 from .grid import IN_FRONT, ON_EDGE, ON_SURFACE, compare
 from .scene import PlacedSweep
 
-# Lengths are in metres for a street, and shrink with a scene that is nearer than this.
-_STREET_METRES = 8.0
+# Lengths are in metres for a street, and shrink with the own sweep's scale.
 _TARGET_POINTS, _TARGET_VOXEL = 30000, 0.5
-_SOURCE_POINTS, _SOURCE_VOXEL = 4000, 1.0
-_COARSE_REACH, _FINE_REACH = 1.5, 0.5
+_SOURCE_POINTS, _SOURCE_VOXEL = 2500, 0.4
+_PLANE_NEIGHBOURS = 6
+_COARSE_REACH, _FINE_REACH = 1.5, 0.4
 _FIRST_STEPS = (1.0, 0.0, 2.5, 4.0, -1.5)  # Forward, to try where nothing tells how far the vehicle went.
 
 _FEWEST_POINTS = 100
-_LEAST_CONSTRAINT = 0.012  # The share of the matched surfaces that face the least constrained direction.
+# The least constrained direction's share of all that holds a sweep in place. Streets have 0.005, a bare tunnel 0.001.
+_LEAST_CONSTRAINT = 0.003
 _LEAST_AGREEMENT, _CLEAR_AGREEMENT = 0.7, 0.9
 _LEAST_OVERLAP = 0.15
 
@@ -33,21 +35,16 @@ class Registration:
         sample = _spread(own.xyz, _TARGET_POINTS)
         if len(sample) < _FEWEST_POINTS:
             raise BeamsimError("the frame has too few returns to register it to")
-        self._scale = min(float(np.median(np.linalg.norm(sample[::16], axis=1))) / _STREET_METRES, 1)
-        self._target = small_gicp.voxelgrid_sampling(sample, _TARGET_VOXEL * self._scale)
-        self._tree = small_gicp.KdTree(self._target)
-        small_gicp.estimate_normals(self._target, self._tree, num_neighbors=10)
-
-    def place(self, points: Points, guesses: list[Matrix]) -> Matrix:
-        """From the frame of (3, N) `points` to the own sweep's. `guesses` are tried until one clearly fits."""
-        if points.shape[1] < _FEWEST_POINTS:
-            raise BeamsimError("it has too few returns")
-        source = self._library.voxelgrid_sampling(
-            _spread(points, _SOURCE_POINTS), _SOURCE_VOXEL * self._scale
+        self._scale = own.returns.scale
+        self._target, self._tree = small_gicp.preprocess_points(
+            sample, _TARGET_VOXEL * self._scale, _PLANE_NEIGHBOURS
         )
-        # The road fits wherever along it a sweep is put, so the upper half of the points are the judges.
-        sample = source.points()[:, :3]
-        judges = np.ascontiguousarray(sample[sample[:, 2] >= np.median(sample[:, 2])].T, np.float32)
+
+    def place(self, sweep: Deskewed, guesses: list[Matrix]) -> Matrix:
+        """From the frame of `sweep` to the own sweep's. `guesses` are tried until one clearly fits."""
+        if sweep.xyz.shape[1] < _FEWEST_POINTS:
+            raise BeamsimError("it has too few returns")
+        source, judges = sweep.once(_source_of)
         fits = []
         for attempt, guess in enumerate([guesses[0], *guesses]):
             if attempt:
@@ -73,7 +70,7 @@ class Registration:
             source,
             self._tree,
             guess,
-            registration_type="PLANE_ICP",
+            registration_type="GICP",
             max_correspondence_distance=reach * self._scale,
             max_iterations=12,
             rotation_epsilon=5e-4,
@@ -87,6 +84,18 @@ class Registration:
         counts = np.bincount(compare(self._own.returns.grid, points, to_own), minlength=IN_FRONT + 1)
         seen = counts[ON_SURFACE] + counts[ON_EDGE]
         return seen / (seen + counts[IN_FRONT]) if seen > _LEAST_OVERLAP * points.shape[1] else 0
+
+
+def _source_of(sweep: Deskewed) -> tuple[Any, Points]:
+    """The cloud to register, and the points that judge the fit."""
+    import small_gicp
+
+    cloud, _ = small_gicp.preprocess_points(
+        _spread(sweep.xyz, _SOURCE_POINTS), _SOURCE_VOXEL * sweep.scale, _PLANE_NEIGHBOURS
+    )
+    # The road fits wherever along it a sweep is put, so the upper half of the points are the judges.
+    sample = cloud.points()[:, :3]
+    return cloud, np.ascontiguousarray(sample[sample[:, 2] >= np.median(sample[:, 2])].T, np.float32)
 
 
 def _spread(points: Points, count: int) -> Matrix:

@@ -15,6 +15,7 @@ from ..sweeps.sweep import Sweep
 from ..variants import Variant
 from .casting import RETURNED, Hits, trace
 from .deskewed import Deskewed
+from .novelty import novel_cells
 from .scanning import Within, scan
 
 
@@ -74,6 +75,24 @@ class Scene:
     def road_level(self) -> float:
         """The z of the road beneath the LiDAR, in metres. A recording has one, so that a mount stays rigid."""
         return self._find_road()
+
+    @property
+    def own(self) -> PlacedSweep | None:
+        """The frame's own sweep, unless it was left out."""
+        return self.sweeps[0] if self.sweeps and self.sweeps[0].number == self.number else None
+
+    @cached
+    def cells(self) -> dict[int, NDArray[np.uint32]]:
+        """By frame, the cells of its range image that rays are cast at."""
+        own, cells = self.own and self.own.returns, {}
+        for sweep in self.sweeps:
+            if sweep is self.own:
+                cells[sweep.number] = np.flatnonzero(sweep.returns.surface.image.nearness > 0).astype(
+                    np.uint32
+                )
+            else:
+                cells[sweep.number] = novel_cells(sweep.returns, sweep.to_scene, own)
+        return cells
 
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> NDArray[np.float32]:
         """(N,) the metres that each ray travels to a recorded surface, or NaN where there is no return.
