@@ -1,4 +1,4 @@
-"""Fused targets the plain way: GICP, a mesh for each scan, and Embree to cast at the meshes."""
+"""Fused targets and casts the plain way: GICP, a mesh for each scan, and Embree to cast at the meshes."""
 
 import numpy as np
 import small_gicp
@@ -8,9 +8,9 @@ from scipy.ndimage import minimum_filter
 COLUMNS = 1800
 
 
-def fused_depth(recording, number, rig):
-    """(H, W) metres from five scans on each side."""
-    sweeps = {other: recording.sweep(other) for other in range(number - 5, number + 6)}
+def registered(recording, number, reach):
+    """By frame, for `reach` scans on each side: the sweep, its deskewed points, and its pose in this frame."""
+    sweeps = {other: recording.sweep(other) for other in range(number - reach, number + reach + 1)}
     points = {other: sweep.deskewed().T.astype(float) for other, sweep in sweeps.items()}
     target, tree = small_gicp.preprocess_points(points[number], 0.3)
     poses = {number: np.eye(4)}
@@ -18,6 +18,23 @@ def fused_depth(recording, number, rig):
         source, _ = small_gicp.preprocess_points(points[other], 0.3)
         start = np.linalg.solve(sweeps[number].pose, sweeps[other].pose)
         poses[other] = small_gicp.align(target, source, tree, start).T_target_source
+    return sweeps, points, poses
+
+
+def cast(recording, number, origins, directions, leave_out=False):
+    """(N,) the median of each ray's hits on the meshes of the scans, three on each side."""
+    sweeps, points, poses = registered(recording, number, 3)
+    origins = np.ascontiguousarray(np.broadcast_to(origins, directions.shape), "f4")
+    hits = []
+    for other in poses.keys() - {number} if leave_out else poses:
+        scene = mesh(points[other], sweeps[other].channels, poses[other])
+        hits.append(scene.run(origins, directions.astype("f4"), query="DISTANCE"))
+    return np.ma.median(np.ma.masked_greater(hits, 1e6), axis=0).filled(np.nan)
+
+
+def fused_depth(recording, number, rig):
+    """(H, W) metres from five scans on each side."""
+    sweeps, points, poses = registered(recording, number, 5)
     nearest = [number - 2, number - 1, number + 1, number + 2]
     meshes = {
         other: mesh(points[other], sweeps[other].channels, poses[other]) for other in (number, *nearest)

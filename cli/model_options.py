@@ -47,7 +47,9 @@ network_option = click.option(
     metavar="MODULE:NAME",
     help="Your own network's class, which is needed to load a run of it. It may be repeated.",
 )
-MODEL_HELP = "The model: bundled, a run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
+MODEL_HELP = (
+    "The model: bundled, a run's folder, a checkpoint, nearest, linear, or your own package.module:Name."
+)
 targets_option = click.option(
     "--targets",
     type=click.Choice(["auto", "annotated", "fused", "sparse"]),

@@ -40,8 +40,9 @@ def trace(scene: "Scene", origins: ArrayLike, directions: ArrayLike, max_range: 
     if scene.sweeps:
         for bundle in bundles_of(rays, np.flatnonzero(is_ray)):
             which = bundle.which.astype(np.intp)
-            for whole, part in zip(hits, _trace_bundle(scene, bundle, reach), strict=True):
-                whole[which] = part
+            part = _trace_bundle(scene, bundle, reach)
+            hits.ranges[which], hits.outcomes[which] = part.ranges, part.outcomes
+            hits.numbers[which], hits.indices[which] = part.numbers, part.indices
     return hits
 
 

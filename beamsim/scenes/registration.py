@@ -12,7 +12,7 @@ from .scene import PlacedSweep
 
 # Lengths are in metres for a street, and shrink with the own sweep's scale.
 _TARGET_POINTS, _TARGET_VOXEL = 30000, 0.5
-_SOURCE_POINTS, _SOURCE_VOXEL = 2500, 0.4
+_SOURCE_POINTS, _SOURCE_VOXEL = 4000, 0.4
 _PLANE_NEIGHBOURS = 6
 _COARSE_REACH, _FINE_REACH = 1.5, 0.4
 _FIRST_STEPS = (1.0, 0.0, 2.5, 4.0, -1.5)  # Forward, to try where nothing tells how far the vehicle went.

@@ -84,7 +84,7 @@ class Scene:
     @cached
     def cells(self) -> dict[int, NDArray[np.uint32]]:
         """By frame, the cells of its range image that rays are cast at."""
-        own, cells = self.own and self.own.returns, {}
+        own, cells = self.own.returns if self.own else None, {}
         for sweep in self.sweeps:
             if sweep is self.own:
                 cells[sweep.number] = np.flatnonzero(sweep.returns.surface.image.nearness > 0).astype(

@@ -128,7 +128,9 @@ def test_broken_files_get_a_short_error_that_names_them(kind, tmp_path):
     whole, random = file.read_bytes(), np.random.default_rng(0)
     for length in (0, 5, 5000, len(whole) // 2):
         file.write_bytes(whole[:length])
-        with pytest.raises(BeamsimError, match=f"{file.name}: the bag is damaged, cut short or not indexed") as error:
+        with pytest.raises(
+            BeamsimError, match=f"{file.name}: the bag is damaged, cut short or not indexed"
+        ) as error:
             beamsim.open_recordings(path)
         assert len(str(error.value)) < len(str(file)) + 200
     for start in [*random.integers(0, 5000, 30), *random.integers(len(whole) - 3000, len(whole) - 8, 30)]:

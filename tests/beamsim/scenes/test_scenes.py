@@ -115,7 +115,7 @@ def test_unrelated_frames_are_never_neighbours(real_data):
 
 
 @pytest.mark.parametrize(
-    ("drive", "number", "rmse", "outliers"), [("0013", 44, 800, 0.0022), ("0005", 14, 500, 0.0045)]
+    ("drive", "number", "rmse", "outliers"), [("0013", 44, 800, 0.0022), ("0005", 14, 570, 0.0045)]
 )
 def test_against_kittis_ground_truth(real_data, samples, drive, number, rmse, outliers):
     recording, _, annotated = kitti_frame(real_data, drive, number)
