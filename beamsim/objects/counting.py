@@ -14,7 +14,6 @@ from ..geometry.boxes import Boxes
 from ..plumbing.errors import BeamsimError, naming, option
 from ..plumbing.files import PathLike
 from ..plumbing.pool import Batches, Progress, count_frame, in_order, worker_count
-from ..plumbing.wording import counted
 from ..recordings.recording import Recording
 from ..recordings.search import open_recordings
 from ..scenes.gathering import Scenes
@@ -157,7 +156,7 @@ def _labelled_frames(
     if not present:
         raise BeamsimError(
             next(iter(skipped.values()), None)
-            or f"No scan of the {counted(len(recordings), 'drive')} has labelled objects. "
+            or "No scan in the sources has labelled objects. "
             "Name a dataset that has 3D boxes, with its labels unpacked among the sources."
         )
     for wanted in categories:
