@@ -12,10 +12,9 @@ from ..geometry.camera import Matrix
 from ..plumbing.jit import inlined, kernel
 from .bundles import Bundle
 from .range_image import column_of
-from .surface import BLOCK, BULGE, CENTRE, PATCH_END, SIDE, UP, Surface, cross, dot, make_patches
+from .surface import BLOCK, BULGE, CENTRE, PATCH_END, SIDE, UP, Surface, Vector, cross, dot, make_patches
 
 f32, u32 = np.float32, np.uint32
-Vector = tuple[Any, Any, Any]
 
 BACK_FACE = -2  # In place of a point: the ray met a patch from the side that the sweep didn't see.
 _NEAREST_METRES = f32(0.05)

@@ -26,6 +26,9 @@ _WIDEST_RADIANS = f32(0.012)  # Lasers that are farther apart get no more leeway
 _BEND_SHARE = f32(0.3)
 _ROAD_SLOPE, _ROAD_BELOW_METRES = f32(0.05), f32(0.9)
 _NO_LINE = f32(1e9)
+_LEDGE_METRES = f32(0.5)  # A step back by more than this is a silhouette.
+_ROOF_METRES = f32(0.15), f32(5)
+_TOP_SHARE, _ROOF_SHARE = f32(0.42), f32(0.05)  # Of the gap to the next laser.
 # No surface changes its range by more than these ratios, from firing to firing and from laser to laser.
 _MOST_SIDEWAYS, _MOST_VERTICAL = f32(1.15), f32(2)
 
@@ -37,9 +40,10 @@ class RangeImage(NamedTuple):
     sideways: Picture
     upwards: Picture
     downwards: Picture
-    ledges: (
-        Picture  # The metres by which it stands off from a neighbouring firing that is of another surface.
-    )
+    # The metres to a neighbouring firing of another surface: positive if that lies behind it, else negative or 0.
+    ledges: Picture
+    over: Picture  # How far its surface reaches above the return, in sine.
+    under: Picture
     points: NDArray[np.int32]  # Which of the sweep's points each cell holds, or is next to.
 
 
@@ -54,7 +58,9 @@ def range_image(
     nearness, sines, offsets, chosen = _cells(points, rows, len(row_sines), columns, f32(eye_height))
     sideways, ledges = _centre_in_columns(nearness, sines, offsets, chosen)
     _mark_gaps(nearness, sines, row_sines)
-    return RangeImage(nearness, sines, sideways, *_vertical_slopes(nearness, sines), ledges, chosen)
+    upwards, downwards, joined = _vertical_slopes(nearness, sines)
+    over, under = _reaches(nearness, sines, joined)
+    return RangeImage(nearness, sines, sideways, upwards, downwards, ledges, over, under, chosen)
 
 
 @inlined
@@ -141,9 +147,10 @@ def _centre_in_columns(
             # So that it meets the neighbours halfway, whatever the noise.
             bend = (after - before) * f32(0.25) if joins_before & joins_after else f32(0)
             leaning[i], centred[i] = slope, max(own + bend - slope * shift[i + 2], own * f32(0.5))
-            to_before = f32(0) if joins_before else abs(f32(1) / near[i + 1] - f32(1) / own)
-            to_after = f32(0) if joins_after else abs(f32(1) / near[i + 3] - f32(1) / own)
-            ledge[i] = max(to_before, to_after)
+            to_before = f32(0) if joins_before else f32(1) / near[i + 1] - f32(1) / own
+            to_after = f32(0) if joins_after else f32(1) / near[i + 3] - f32(1) / own
+            behind = max(to_before, to_after)
+            ledge[i] = behind if behind > _LEDGE_METRES else -max(abs(to_before), abs(to_after))
     return sideways, ledges
 
 
@@ -185,7 +192,8 @@ def _mark_gaps(nearness: Picture, sines: Picture, nominal: Any) -> None:
 
 
 @kernel
-def _vertical_slopes(nearness: Picture, sines: Picture) -> tuple[Picture, Picture]:
+def _vertical_slopes(nearness: Picture, sines: Picture) -> tuple[Picture, Picture, NDArray[np.bool_]]:
+    """Upwards and downwards; and whether each row is joined to the one below it, with a last row for the top."""
     height, columns = nearness.shape
     # Entry r + 2 is of the line from row r to row r + 1.
     slopes, joined = np.empty((height + 3, columns), f32), np.zeros((height + 3, columns), np.bool_)
@@ -216,4 +224,28 @@ def _vertical_slopes(nearness: Picture, sines: Picture) -> tuple[Picture, Pictur
         for i in range(columns):
             up[i] = above[i] if joins_above[i] else (below[i] if joins_below[i] else f32(0))
             down[i] = below[i] if joins_below[i] else up[i]
-    return upwards, downwards
+    return upwards, downwards, joined[1 : height + 2]
+
+
+@kernel
+def _reaches(nearness: Picture, sines: Picture, joined: NDArray[np.bool_]) -> tuple[Picture, Picture]:
+    """Over and under each return. Two neighbours share the gap between them, equally but at a silhouette's top."""
+    height, columns = nearness.shape
+    over, under = np.empty_like(nearness), np.empty_like(nearness)
+    for row in range(height - 1):
+        belows, lows, highs = nearness[max(row - 1, 0)], nearness[row], nearness[row + 1]
+        below_sines, low_sines, high_sines = sines[max(row - 1, 0)], sines[row], sines[row + 1]
+        joins_below, joins, up, down = joined[row], joined[row + 1], over[row], under[row + 1]
+        for i in range(columns):
+            gap, metres = abs(high_sines[i] - low_sines[i]), f32(1) / lows[i]
+            hides = ~joins[i] & (highs[i] * (metres + _LEDGE_METRES) < 1)
+            # If the laser below met the same thing's front, this one skimmed its top, which is no higher.
+            step, climb = metres - f32(1) / belows[i], low_sines[i] * metres - below_sines[i] / belows[i]
+            is_roof = (
+                ~joins_below[i] & (step > _ROOF_METRES[0]) & (step < _ROOF_METRES[1]) & (climb < gap * metres)
+            )
+            share = (_ROOF_SHARE if is_roof else _TOP_SHARE) if hides else f32(0.5)
+            up[i], down[i] = gap * share, gap * (f32(1) - share)
+    for i in range(columns):
+        over[-1, i], under[0, i] = under[-1, i], over[0, i]
+    return over, under

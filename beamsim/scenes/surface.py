@@ -14,15 +14,19 @@ from ..plumbing.jit import inlined, kernel
 from .range_image import RangeImage, column_of, range_image
 
 f32, u32 = np.float32, np.uint32
+Vector = tuple[Any, Any, Any]
 
 # Patches are made a block at a time, in scratch space that stays in the fastest cache. It has a row of BLOCK values
 # for each of a patch's numbers, so that loops over a block vectorise: the centre, half of each side, and the bulge,
 # which is how far the return itself lies off the flat patch, times the normal's length.
 BLOCK = 128
 CENTRE, SIDE, UP, BULGE, PATCH_END = (row * BLOCK for row in (0, 3, 6, 9, 10))
+# Until then, the same rows hold what the range image says of each cell.
+_NEARNESS, _SINE, _SIDEWAYS, _UNDER, _OVER, _DOWNWARDS, _UPWARDS, _X, _Y, _LEDGE = range(0, PATCH_END, BLOCK)
 
 # Patches overlap a little, so that no ray slips between two that noise has set apart.
 _WIDER, _TALLER = f32(1.25), f32(1.12)
+_SILHOUETTE_WIDTH = f32(0.9)  # The nearer of two returns takes a cell, which has widened the thing already.
 # A patch at a ledge, as in foliage, is given a depth. Seen from the side, a mere sheet would let rays through.
 _DEEPEST_METRES = f32(0.08)
 _FULL_DEPTH_RADIANS = f32(0.1)  # Between the sweep's line of sight and the ray's.
@@ -54,83 +58,72 @@ def make_patches(surface: Surface, cells: NDArray[np.uint32], m: Any, scratch: A
     """Those of up to BLOCK rising `cells`, moved by the 4x4 `m`. The first side leads left, and the second up."""
     image, (cosines, sines_of_heading) = surface.image, surface.headings
     nearness, sines, sideways = image.nearness.ravel(), image.sines.ravel(), image.sideways.ravel()
-    upwards, downwards, columns = image.upwards.ravel(), image.downwards.ravel(), u32(len(cosines))
-    ledges = image.ledges.ravel()
+    upwards, downwards, ledges = image.upwards.ravel(), image.downwards.ravel(), image.ledges.ravel()
+    overs, unders, columns = image.over.ravel(), image.under.ravel(), u32(len(cosines))
     for i in range(len(cells)):
-        cell = cells[i]
-        scratch[BULGE + i] = ledges[cell]
-        below = u32(cell - columns) if cell >= columns else u32(cell + columns)
-        above = u32(cell + columns) if cell + columns < len(sines) else below
-        scratch[i], scratch[BLOCK + i], scratch[2 * BLOCK + i] = nearness[cell], sines[cell], sideways[cell]
-        scratch[3 * BLOCK + i], scratch[4 * BLOCK + i] = sines[below], sines[above]
-        scratch[5 * BLOCK + i], scratch[6 * BLOCK + i] = downwards[cell], upwards[cell]
-        scratch[7 * BLOCK + i], scratch[8 * BLOCK + i] = (
-            cosines[cell % columns],
-            sines_of_heading[cell % columns],
-        )
+        cell, column = cells[i], cells[i] % columns
+        scratch[_NEARNESS + i], scratch[_SINE + i] = nearness[cell], sines[cell]
+        scratch[_SIDEWAYS + i], scratch[_LEDGE + i] = sideways[cell], ledges[cell]
+        scratch[_UNDER + i], scratch[_OVER + i] = unders[cell], overs[cell]
+        scratch[_DOWNWARDS + i], scratch[_UPWARDS + i] = downwards[cell], upwards[cell]
+        scratch[_X + i], scratch[_Y + i] = cosines[column], sines_of_heading[column]
 
     half_column, eye_height = f32(np.pi / columns), surface.eye_height
     turn = (m[0, 0], m[0, 1], m[0, 2]), (m[1, 0], m[1, 1], m[1, 2]), (m[2, 0], m[2, 1], m[2, 2])
-    shift = m[0, 3], m[1, 3], m[2, 3]
+    upward, shift = (m[0, 2], m[1, 2], m[2, 2]), (m[0, 3], m[1, 3], m[2, 3])
     for i in range(BLOCK):
-        near, sine, lean = scratch[i], scratch[BLOCK + i], f32(-0.5) * scratch[2 * BLOCK + i] / scratch[i]
-        under, over = (
-            abs(sine - scratch[3 * BLOCK + i]) * f32(0.5),
-            abs(scratch[4 * BLOCK + i] - sine) * f32(0.5),
-        )
-        low_out, low_up = _edge(near - scratch[5 * BLOCK + i] * under, near, sine - under)
-        high_out, high_up = _edge(near + scratch[6 * BLOCK + i] * over, near, sine + over)
+        # Within the column's upright plane, "out" being the horizontal distance.
+        near, sine = scratch[_NEARNESS + i], scratch[_SINE + i]
+        under, over = scratch[_UNDER + i], scratch[_OVER + i]
+        own_out, own_up = _place(near, near, sine)
+        low_out, low_up = _place(near - scratch[_DOWNWARDS + i] * under, near, sine - under)
+        high_out, high_up = _place(near + scratch[_UPWARDS + i] * over, near, sine + over)
         out, up = (high_out + low_out) * f32(0.5), (high_up + low_up) * f32(0.5)
-        rise_out, rise_up = (high_out - out) * _TALLER, (high_up - up) * _TALLER
-        x, y, wide = scratch[7 * BLOCK + i], scratch[8 * BLOCK + i], out * _WIDER
-        centre = _turned(turn, (out * x, out * y, up + eye_height))
-        side = _turned(
-            turn,
-            (wide * (lean * x - half_column * y), wide * (lean * y + half_column * x), up * lean * _WIDER),
-        )
-        rise = _turned(turn, (rise_out * x, rise_out * y, rise_up))
-        seen = centre[0] + shift[0], centre[1] + shift[1], centre[2] + shift[2]
+
+        # In the rays' frame.
+        x, y, ledge = scratch[_X + i], scratch[_Y + i], scratch[_LEDGE + i]
+        outward, left = _turned(turn, (x, y, f32(0))), _turned(turn, (-y, x, f32(0)))
+        sight = _mixed(outward, own_out * near, upward, own_up * near)
+        centre = _mixed(_mixed(outward, out, upward, up + eye_height), f32(1), shift, f32(1))
+        rise = _mixed(outward, (high_out - out) * _TALLER, upward, (high_up - up) * _TALLER)
+        width = _SILHOUETTE_WIDTH if ledge > 0 else _WIDER
+        lean = f32(-0.5) * scratch[_SIDEWAYS + i] / (near * near)
+
         # It gets its depth by shearing along the sweep's line of sight, whichever way shows the rays more of it.
-        per_metre = f32(1) / np.sqrt(dot(seen, seen))
-        sight, left = (
-            _turned(turn, (out * near * x, out * near * y, up * near)),
-            _turned(turn, (-y, x, f32(0))),
-        )
-        aside = -dot(seen, left) * per_metre / _FULL_DEPTH_RADIANS
-        shear = min(scratch[BULGE + i], _DEEPEST_METRES) * f32(0.5) * min(max(aside, f32(-1)), f32(1))
-        seen, side = _plus(seen, sight, abs(shear)), _plus(side, sight, shear)
-        own_out, own_up = _edge(near, near, sine)
-        bulge = _turned(turn, ((own_out - out) * x, (own_out - out) * y, own_up - up))
-        scratch[BULGE + i] = dot(bulge, cross(side, rise))
-        scratch[CENTRE + i], scratch[CENTRE + BLOCK + i], scratch[CENTRE + 2 * BLOCK + i] = seen
+        aside = -dot(centre, left) / (np.sqrt(dot(centre, centre)) * _FULL_DEPTH_RADIANS)
+        shear = min(abs(ledge), _DEEPEST_METRES) * f32(0.5) * min(max(aside, f32(-1)), f32(1))
+        centre = _mixed(centre, f32(1), sight, abs(shear))
+        side = _mixed(left, out * half_column * width, sight, lean * width + shear)
+        scratch[BULGE + i] = dot(_mixed(outward, own_out - out, upward, own_up - up), cross(side, rise))
+        scratch[CENTRE + i], scratch[CENTRE + BLOCK + i], scratch[CENTRE + 2 * BLOCK + i] = centre
         scratch[SIDE + i], scratch[SIDE + BLOCK + i], scratch[SIDE + 2 * BLOCK + i] = side
         scratch[UP + i], scratch[UP + BLOCK + i], scratch[UP + 2 * BLOCK + i] = rise
 
 
 @inlined
-def _plus(a: tuple[Any, ...], b: tuple[Any, ...], times: Any) -> tuple[Any, Any, Any]:
-    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+def _mixed(a: Vector, times_a: Any, b: Vector, times_b: Any) -> Vector:
+    return a[0] * times_a + b[0] * times_b, a[1] * times_a + b[1] * times_b, a[2] * times_a + b[2] * times_b
 
 
 @inlined
-def _edge(nearness: Any, own_nearness: Any, sine: Any) -> tuple[Any, Any]:
-    """The horizontal distance and the height of the middle of a patch's lower or upper edge."""
+def _place(nearness: Any, own_nearness: Any, sine: Any) -> tuple[Any, Any]:
+    """The horizontal distance and the height of a point of a return's surface."""
     metres = f32(1) / max(nearness, own_nearness * _FARTHEST_EDGE)
     return metres * np.sqrt(max(f32(1) - sine * sine, f32(0))), metres * sine
 
 
 @inlined
-def dot(a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
+def dot(a: Vector, b: Vector) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inlined
-def cross(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, Any, Any]:
+def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inlined
-def _turned(rows: tuple[Any, ...], vector: tuple[Any, ...]) -> tuple[Any, Any, Any]:
+def _turned(rows: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
     return dot(rows[0], vector), dot(rows[1], vector), dot(rows[2], vector)
 
 
