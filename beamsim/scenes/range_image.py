@@ -28,7 +28,7 @@ _ROAD_SLOPE, _ROAD_BELOW_METRES = f32(0.05), f32(0.9)
 _NO_LINE = f32(1e9)
 _LEDGE_METRES = f32(0.5)  # A step back by more than this is a silhouette.
 _ROOF_METRES = f32(0.15), f32(5)
-_TOP_SHARE, _ROOF_SHARE = f32(0.42), f32(0.05)  # Of the gap to the next laser.
+_ROOF_SHARE = f32(0.1)  # Of the gap to the next laser.
 # No surface changes its range by more than these ratios, from firing to firing and from laser to laser.
 _MOST_SIDEWAYS, _MOST_VERTICAL = f32(1.15), f32(2)
 
@@ -229,7 +229,7 @@ def _vertical_slopes(nearness: Picture, sines: Picture) -> tuple[Picture, Pictur
 
 @kernel
 def _reaches(nearness: Picture, sines: Picture, joined: NDArray[np.bool_]) -> tuple[Picture, Picture]:
-    """Over and under each return. Two neighbours share the gap between them, equally but at a silhouette's top."""
+    """Over and under each return. Two neighbours share the gap between them, equally but above a roof."""
     height, columns = nearness.shape
     over, under = np.empty_like(nearness), np.empty_like(nearness)
     for row in range(height - 1):
@@ -244,7 +244,7 @@ def _reaches(nearness: Picture, sines: Picture, joined: NDArray[np.bool_]) -> tu
             is_roof = (
                 ~joins_below[i] & (step > _ROOF_METRES[0]) & (step < _ROOF_METRES[1]) & (climb < gap * metres)
             )
-            share = (_ROOF_SHARE if is_roof else _TOP_SHARE) if hides else f32(0.5)
+            share = _ROOF_SHARE if hides & is_roof else f32(0.5)
             up[i], down[i] = gap * share, gap * (f32(1) - share)
     for i in range(columns):
         over[-1, i], under[0, i] = under[-1, i], over[0, i]
