@@ -15,7 +15,7 @@ f32, u32 = np.float32, np.uint32
 _FINEST_RADIANS = 0.003
 _CELLS_PER_RAY = 1.5
 # A bundle is split while more rays than this might meet a patch ten metres off, given how far apart they start.
-_MOST_RIVALS = 3.0
+_MOST_RIVALS = 2.0
 
 
 class Rays(NamedTuple):

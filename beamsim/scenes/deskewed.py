@@ -1,6 +1,6 @@
 """One deskewed sweep in its own frame, with the forms that scenes ask of it. The scenes of a drive share these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -71,11 +71,11 @@ class Deskewed:
         except BeamsimError:
             return float(np.degrees(self.spacing.firings))
 
-    def once(self, make: Callable[["Deskewed"], T]) -> T:
-        """`make(self)`, remembered for the next scenes."""
-        if make not in self._remembered:
-            self._remembered[make] = make(self)
-        return self._remembered[make]
+    def once(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(self, *arguments)`, remembered for the next scenes."""
+        if (key := (make, *arguments)) not in self._remembered:
+            self._remembered[key] = make(self, *arguments)
+        return self._remembered[key]
 
     def rows_of(self, points: NDArray[Any]) -> NDArray[Any]:
         return points if self.rows is None else self.rows[points]

@@ -189,7 +189,9 @@ def _register(
         if len(placed) == 1:
             guesses += registration.blind_guesses(other - number)
         try:
-            placed[other] = PlacedSweep(other, deskewed, registration.place(deskewed, guesses))
+            placed[other] = PlacedSweep(
+                other, deskewed, registration.place(deskewed, guesses, abs(other - number) == 1)
+            )
         except BeamsimError as error:
             failed[other] = str(error)
     return list(placed.values()), failed

@@ -27,23 +27,25 @@ def neighbours_hits(scene: "Scene", bundle: Bundle, own_ends: Metres) -> Agreed 
     others = [sweep for sweep in scene.sweeps if sweep is not scene.own]
     if not others:
         return None
-    found = agreed(_opinions(scene, others, bundle, own_ends), scene.number)
+    found = agreed(_opinions(scene, bundle, own_ends), scene.number)
     if not scene.own:
         return found
-    # What another sweep saw through was moving, and is elsewhere at the frame's moment.
-    points, against = bundle.points(found.rays, found.ranges), np.zeros(len(found.rays), np.uint8)
+    # What one sweep alone saw, and another saw through, was moving. It is elsewhere at the frame's moment.
+    lone, stands = np.flatnonzero(found.support < 2), np.ones(len(found.rays), bool)
+    points = bundle.points(found.rays[lone], found.ranges[lone])
     for witness in others[:_WITNESSES]:
-        against += compare(witness.returns.grid, points, witness.from_scene) == IN_FRONT
-    stands = (against == 0) | ((own_ends[found.rays] == MAX_DEPTH) & (found.support > against))
+        stands[lone[compare(witness.returns.grid, points, witness.from_scene) == IN_FRONT]] = False
     return Agreed._make(values[stands] for values in found)
 
 
-def _opinions(scene: "Scene", others: list["PlacedSweep"], bundle: Bundle, own_ends: Metres) -> Opinions:
+def _opinions(scene: "Scene", bundle: Bundle, own_ends: Metres) -> Opinions:
     """Each neighbour's first hits in front of the own sweep's, but for those at places that the own sweep saw."""
     limits, own, found, count = _in_front_of(own_ends), scene.own, [], 0
     ends, last_ranges = np.empty_like(limits), np.zeros_like(limits)
     points, latest = np.empty(len(limits), np.int32), np.full(len(limits), -1, np.int32)
-    for sweep in others:
+    for sweep in scene.sweeps:
+        if sweep is own or sweep.number not in scene.cells:
+            continue
         ends[:], points[:] = limits, -1
         hit(bundle, sweep.returns.surface, scene.cells[sweep.number], sweep.to_scene, ends, points)
         met = np.flatnonzero(points >= 0)

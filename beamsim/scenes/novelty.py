@@ -10,7 +10,7 @@ from ..plumbing.jit import kernel
 from .deskewed import Deskewed
 from .grid import BEHIND, UNSEEN, compare
 
-_STRIDE = 4  # One column in this many is asked about, and answers for those up to the next on either side.
+_STRIDE = 8  # One column in this many is asked about, and answers for those up to the next on either side.
 
 
 def novel_cells(neighbour: Deskewed, to_own: Matrix, own: Deskewed | None) -> NDArray[np.uint32]:

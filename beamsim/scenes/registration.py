@@ -11,8 +11,9 @@ from .grid import IN_FRONT, ON_EDGE, ON_SURFACE, compare
 from .scene import PlacedSweep
 
 # Lengths are in metres for a street, and shrink with the own sweep's scale.
-_TARGET_POINTS, _TARGET_VOXEL = 30000, 0.5
-_SOURCE_POINTS, _SOURCE_VOXEL = 4000, 0.4
+_TARGET_POINTS, _TARGET_VOXEL = 20000, 0.5
+# The adjacent sweeps count for most in a cast, and the others are placed from them.
+_ADJACENT_POINTS, _SOURCE_POINTS, _SOURCE_VOXEL = 4000, 1400, 0.4
 _PLANE_NEIGHBOURS = 6
 _COARSE_REACH, _FINE_REACH = 1.5, 0.4
 _FIRST_STEPS = (1.0, 0.0, 2.5, 4.0, -1.5)  # Forward, to try where nothing tells how far the vehicle went.
@@ -40,11 +41,11 @@ class Registration:
             sample, _TARGET_VOXEL * self._scale, _PLANE_NEIGHBOURS
         )
 
-    def place(self, sweep: Deskewed, guesses: list[Matrix]) -> Matrix:
+    def place(self, sweep: Deskewed, guesses: list[Matrix], is_adjacent: bool) -> Matrix:
         """From the frame of `sweep` to the own sweep's. `guesses` are tried until one clearly fits."""
         if sweep.xyz.shape[1] < _FEWEST_POINTS:
             raise BeamsimError("it has too few returns")
-        source, judges = sweep.once(_source_of)
+        source, judges = sweep.once(_source_of, _ADJACENT_POINTS if is_adjacent else _SOURCE_POINTS)
         fits = []
         for attempt, guess in enumerate([guesses[0], *guesses]):
             if attempt:
@@ -86,12 +87,12 @@ class Registration:
         return seen / (seen + counts[IN_FRONT]) if seen > _LEAST_OVERLAP * points.shape[1] else 0
 
 
-def _source_of(sweep: Deskewed) -> tuple[Any, Points]:
+def _source_of(sweep: Deskewed, count: int) -> tuple[Any, Points]:
     """The cloud to register, and the points that judge the fit."""
     import small_gicp
 
     cloud, _ = small_gicp.preprocess_points(
-        _spread(sweep.xyz, _SOURCE_POINTS), _SOURCE_VOXEL * sweep.scale, _PLANE_NEIGHBOURS
+        _spread(sweep.xyz, count), _SOURCE_VOXEL * sweep.scale, _PLANE_NEIGHBOURS
     )
     # The road fits wherever along it a sweep is put, so the upper half of the points are the judges.
     sample = cloud.points()[:, :3]

@@ -84,14 +84,16 @@ class Scene:
     @cached
     def cells(self) -> dict[int, NDArray[np.uint32]]:
         """By frame, the cells of its range image that rays are cast at."""
-        own, cells = self.own.returns if self.own else None, {}
-        for sweep in self.sweeps:
-            if sweep is self.own:
-                cells[sweep.number] = np.flatnonzero(sweep.returns.surface.image.nearness > 0).astype(
-                    np.uint32
-                )
-            else:
-                cells[sweep.number] = novel_cells(sweep.returns, sweep.to_scene, own)
+        if not (own := self.own):
+            return {sweep.number: novel_cells(sweep.returns, sweep.to_scene, None) for sweep in self.sweeps}
+        cells = {own.number: np.flatnonzero(own.returns.surface.image.nearness > 0).astype(np.uint32)}
+        # To fill the own sweep's shadows, a few far views do as well as all: every third, from the farthest.
+        for side in (1, -1):
+            farthest_first = [
+                sweep for sweep in reversed(self.sweeps) if side * (sweep.number - own.number) > 0
+            ]
+            for sweep in farthest_first[::3]:
+                cells[sweep.number] = novel_cells(sweep.returns, sweep.to_scene, own.returns)
         return cells
 
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> NDArray[np.float32]:
