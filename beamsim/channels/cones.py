@@ -26,7 +26,8 @@ CLIMBING_STARTS = tuple(
 # The three speeds, and the roll and pitch rates. Yaw only slides a point along its own cone.
 _USUAL_SPREAD = (10.0, 0.3, 0.3, 0.15, 0.1)
 _TERMS = len(_USUAL_SPREAD)
-_STEPS = 8
+_MIN_STEPS, _STEPS = 2, 8
+_SETTLED = 0.05  # The fit ends when a step moves the points by less than this share of the tolerance.
 
 
 def is_return(scan: Scan) -> Any:
@@ -106,10 +107,11 @@ def fit_motion(
     gradient, leverage = _miss_gradient(points, cones)
     weighted, weights = np.empty(count, f32), np.empty(count, f32)
     system = np.empty((_TERMS, _TERMS + 1))
+    misses = np.zeros(count, f32)
     for step in range(_STEPS + 1):
         measured = reskew(points, motion)
-        misses = cone_misses(measured, nearest_cones(measured, cones), cones)
-        if step == _STEPS:
+        before, misses = misses, cone_misses(measured, nearest_cones(measured, cones), cones)
+        if step == _STEPS or (step >= _MIN_STEPS and _mean_change(before, misses) < _SETTLED * tolerance):
             break
         # At first, trust the points that motion can barely move: they are on the right cone already.
         noise, doubt = f32(0.25 * tolerance**2), f32(0.2**step)
@@ -158,6 +160,14 @@ def _miss_gradient(points: Points, cones: Cones) -> tuple[NDArray[np.float32], N
         for i in range(len(xs)):
             leverage[i] += f32(_USUAL_SPREAD[a] ** 2) * gradient[a, i] * gradient[a, i]
     return gradient, leverage
+
+
+@inlined
+def _mean_change(before: NDArray[np.float32], after: NDArray[np.float32]) -> Any:
+    total = f32(0)
+    for i in range(len(before)):
+        total += abs(after[i] - before[i])
+    return total / len(before)
 
 
 @inlined

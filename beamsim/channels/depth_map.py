@@ -73,12 +73,10 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
             "Filter it before cropping or thinning it",
         )
 
-    chosen = spread_sample(len(pixels.rows))
-    sample = Pixels(pixels.rows.take(chosen), pixels.columns.take(chosen), pixels.metres.take(chosen))
+    sample = pixels.take(spread_sample(len(pixels.rows)))
     best_share = 0.0
     for origin, (speed, climb) in _STARTS:
-        shifted, fits = intrinsics.copy(), []
-        shifted[:2, 2] -= origin
+        shifted, fits = _with_origin(intrinsics, origin) if origin else intrinsics, []
         for candidate in candidates:
             motion, share, cost = fit_motion(
                 back_project(*sample, shifted, candidate), lasers.cones, speed, climb, tolerance
@@ -97,6 +95,12 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
         remedy += f", and that {option('lasers')} names this LiDAR"
     raise refusal(
         f"The depth map doesn't fit {rig}: at best {best_share:.0%} of its returns lie on a laser. It may be "
-        "flipped, resized, dense, or cropped without moving the principal point.",
+        "flipped, resized, dense, in another unit, or cropped without moving the principal point.",
         remedy,
     )
+
+
+def _with_origin(intrinsics: Matrix, origin: float) -> Matrix:
+    shifted = intrinsics.copy()
+    shifted[:2, 2] -= origin
+    return shifted

@@ -7,13 +7,19 @@ from numpy.typing import NDArray
 
 from ..plumbing.errors import BeamsimError
 from ..plumbing.jit import kernel
-from .bits import LANES, count_bits, lowest_bit, returns_mask
+from .bits import LANES, count_bits, prefetch, returns_mask, write_sums
 
 Size = tuple[int, int]  # width, height
 
 KITTI_UNITS_PER_METRE = 256
 MAX_SIDE = 16_384
 MAX_PIXELS = 32_000_000
+
+_BLOCK = 16 * LANES  # Pixels
+_SPARE = _BLOCK + LANES  # Room for one more block, and for the pixels after the last whole word.
+_CACHE_LINE = 64  # Bytes
+# For each byte, the places of its set bits, followed by those of the others.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32)
 
 
 class Pixels(NamedTuple):
@@ -77,35 +83,44 @@ def resize_depth(depth: NDArray[Any], size: Size) -> NDArray[Any]:
 
 @kernel
 def _find_returns(values: NDArray[Any], width: int, scale: float) -> tuple[NDArray[Any], ...]:
-    masks = np.empty(len(values) // LANES + 1, np.uint64)
-    for word in range(len(masks) - 1):
-        masks[word] = returns_mask(values, word * LANES)
-    tail = np.zeros(LANES, values.dtype)
-    for i in range(len(values) % LANES):
-        tail[i] = values[len(values) // LANES * LANES + i]
-    masks[-1] = returns_mask(tail, 0)
-    total = 0
-    for word in range(len(masks)):
-        total += count_bits(masks[word])
+    """No branch depends on a single pixel, since those can't be predicted."""
+    room = len(values) // 8 + _SPARE  # Enough for a LiDAR's returns.
+    found, metres = np.empty(room, np.uint32), np.empty(room, np.float32)
+    masks, starts = np.empty(_BLOCK // LANES, np.uint64), np.empty(_BLOCK // LANES, np.uint32)
+    whole, count = len(values) // LANES * LANES, 0
+    for block in range(0, whole, _BLOCK):
+        if count + _SPARE > len(found):
+            found, metres = _enlarged(found, len(values) + _SPARE), _enlarged(metres, len(values) + _SPARE)
+        before, occupied = count, np.uint64(0)
+        for start in range(block, min(block + _BLOCK, whole), LANES):
+            for ahead in range(2 * _BLOCK, 2 * _BLOCK + LANES, _CACHE_LINE // values.itemsize):
+                prefetch(values, start + ahead)
+            mask = returns_mask(values, start)
+            masks[occupied], starts[occupied] = mask, start
+            occupied += np.uint64(mask != 0)
+        for word in range(occupied):
+            mask, start = masks[word], starts[word]
+            for shift in range(
+                0, LANES, 8
+            ):  # Eight indices for each byte. The next overwrites the spare ones.
+                byte = (mask >> np.uint64(shift)) & np.uint64(255)
+                write_sums(found, count, _SET_BITS[byte], np.uint32(start + shift))
+                count += count_bits(byte)
+        for i in range(before, count):  # While the block is still in the cache.
+            metres[np.uint64(i)] = np.float32(values[found[np.uint64(i)]]) * np.float32(scale)
+    for index in range(whole, len(values)):
+        found[count], metres[count] = index, np.float32(values[index]) * np.float32(scale)
+        count += 0 < values[index] < np.inf
+    rows, columns = rows_and_columns(found[:count], width)
+    return rows, columns, metres[:count]
 
-    # Writing eight at a time, spare ones included, avoids a mispredicted branch for each word.
-    found = np.empty(total + 8, np.uint32)
-    count = 0
-    for word in range(len(masks)):
-        mask = masks[word]
-        at = count
-        count += count_bits(mask)
-        while mask:
-            for i in range(8):
-                found[np.uint64(at + i)] = word * LANES + lowest_bit(mask)
-                mask &= mask - np.uint64(1)
-            at += 8
 
-    rows, columns = rows_and_columns(found[:total], width)
-    metres = np.empty(total, np.float32)
-    for i in range(total):
-        metres[i] = np.float32(values[found[i]]) * np.float32(scale)
-    return rows, columns, metres
+@kernel
+def _enlarged(values: NDArray[Any], length: int) -> NDArray[Any]:
+    longer = np.empty(length, values.dtype)
+    for i in range(len(values)):
+        longer[i] = values[i]
+    return longer
 
 
 @kernel
@@ -158,5 +173,10 @@ def copy_kept(
     keep: NDArray[np.bool_],
     out: NDArray[Any],
 ) -> None:
-    for i in range(len(rows)):
-        out[rows[i], columns[i]] = source[rows[i], columns[i]] * keep[i]
+    # Listing the kept returns first takes no branch, and spares the memory traffic of the others.
+    kept, count = np.empty(len(keep) + 1, np.uint32), np.uint64(0)
+    for i in range(len(keep)):
+        kept[count] = i
+        count += np.uint64(keep[i])
+    for i in kept[:count]:
+        out[rows[i], columns[i]] = source[rows[i], columns[i]]

@@ -16,6 +16,7 @@ from ..geometry.scans import MAX_POINTS, as_scan, take_rows
 from ..plumbing.errors import BeamsimError, naming
 from ..plumbing.files import PathLike
 from ..plumbing.tensors import as_array, like, untensored
+from ..variants import Variant, parse_variant
 from .labelling import check_method
 from .sweep import Sweep, View
 
@@ -64,7 +65,7 @@ def assign_channels(
 def filter_depth(
     depth: ArrayLike,
     intrinsics: ArrayLike,
-    variant: str,
+    variant: Variant | str,
     method: str = "laser",
     lidar_to_camera: ArrayLike | None = None,
     lasers: Lasers = HDL64E,
@@ -74,6 +75,9 @@ def filter_depth(
     The copy has the same shape, dtype and device. `variant` is a name such as "sparse16" or "vlp16+drop10", and
     the other arguments are those of `assign_channels`. Filter a map before you resize or flip it.
 
+    Integers don't state their unit. So a variant with a range refuses an integer map, unless its returns fit the
+    LiDAR's lasers when read in KITTI's unit. Pass any other map as floats in metres.
+
     >>> frame = beamsim.open_shards("demo-shards")[0]
     >>> depth = frame.depth("sparse64")
     >>> sixteen = beamsim.filter_depth(depth, frame.intrinsics, "sparse16")
@@ -82,11 +86,14 @@ def filter_depth(
     """
     maps = as_array(depth)
     filtered = np.zeros(maps.shape, maps.dtype)
+    parsed = variant if isinstance(variant, Variant) else parse_variant(variant)
 
     def copy(sweep: Sweep, at: Index) -> None:
+        if maps.dtype.kind != "f" and 0 < parsed.max_range < math.inf and len(sweep):
+            _check_kitti_units(sweep, parsed)
         bits = f"u{maps.itemsize}"  # Copying bit patterns serves every dtype and byte order.
         rows, columns, _ = sweep.pixels
-        copy_kept(maps[at].view(bits), rows, columns, sweep.kept(variant, method), filtered[at].view(bits))
+        copy_kept(maps[at].view(bits), rows, columns, sweep.kept(parsed, method), filtered[at].view(bits))
 
     _for_each_map(copy, maps, intrinsics, method, lidar_to_camera, laser_table(lasers))
     return like(depth, filtered, same_dtype=True)
@@ -186,6 +193,17 @@ def _check_maps(depth: NDArray[Any]) -> None:
         )
     if depth.size:
         check_size((depth.shape[-1], depth.shape[-2]), "depth")
+
+
+def _check_kitti_units(sweep: Sweep, variant: Variant) -> None:
+    """Returns lie on their lasers at their true distances only, so a fit confirms the unit."""
+    try:
+        _ = sweep.rig_fit
+    except BeamsimError as error:
+        raise BeamsimError(
+            f"Variant '{variant.label}' needs the depths' unit, and nothing shows that these integers are in "
+            "KITTI's 1/256 m. Pass floats in metres: divide KITTI's values by 256, or millimetres by 1000."
+        ) from error
 
 
 def _sweep_of_depth(depth: NDArray[Any], intrinsics: Any, lidar_to_camera: Any, lasers: LaserTable) -> Sweep:

@@ -53,3 +53,14 @@ def test_resized_intrinsics_keep_the_image_edges():
     resized = resize_intrinsics(RIG.intrinsics, (1242, 375), (640, 192)) @ np.linalg.inv(RIG.intrinsics)
     assert resized @ [-0.5, -0.5, 1] == pytest.approx([-0.5, -0.5, 1])
     assert resized @ [1241.5, 374.5, 1] == pytest.approx([639.5, 191.5, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+@pytest.mark.parametrize("share", [0.01, 0.13, 1])
+@pytest.mark.parametrize("shape", [(1, 63), (16, 64), (17, 64), (97, 331)])
+def test_every_return_is_found_however_dense_the_map(shape, share, dtype):
+    rng = np.random.default_rng(0)
+    depth = (rng.integers(1, 65536, shape) * (rng.random(shape) < share)).astype(dtype)
+    rows, columns, values = pixels_from_depth(depth, 1)
+    np.testing.assert_equal((rows, columns), np.nonzero(depth))
+    np.testing.assert_equal(values, depth[depth > 0])

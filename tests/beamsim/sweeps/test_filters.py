@@ -90,3 +90,14 @@ def test_bad_arguments_say_what_to_pass(depth, change, message):
 def test_the_core_imports_neither_torch_nor_click():
     code = "import sys; from beamsim import *; print({'torch', 'click'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("variant", "method"), [("range20", "laser"), ("sparse16+range20", "paper")])
+def test_a_range_refuses_millimetres_and_takes_them_as_metres(depth, variant, method):
+    near = np.where(depth < 60 * 256, depth, 0)
+    millimetres = np.rint(near / 0.256).astype(np.uint16)
+    with pytest.raises(beamsim.BeamsimError, match="millimetres by 1000"):
+        beamsim.filter_depth(millimetres, RIG.intrinsics, variant, method)
+    expected = np.count_nonzero(beamsim.filter_depth(near, RIG.intrinsics, variant, method))
+    kept = np.count_nonzero(beamsim.filter_depth(millimetres / 1000, RIG.intrinsics, variant, method))
+    assert kept == pytest.approx(expected, abs=3) and expected > 1000
