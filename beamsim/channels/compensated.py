@@ -56,7 +56,7 @@ def likely_motions(scan: Scan, lasers: LaserTable, min_share: float = 0.9) -> It
         return
     sample = points_from_scan(scan.take(spread_sample(len(scan)), axis=0))
     for speed, climb in LEVEL_STARTS + CLIMBING_STARTS:
-        motion, share, _ = fit_motion(sample, lasers.cones, speed, climb, lasers.smallest_gap / 6)
+        motion, share, _ = fit_motion(sample, lasers.cones, speed, climb, lasers.smallest_gap / 6, 0.0)
         if share >= min_share and is_drivable(motion):
             yield motion
 

@@ -27,7 +27,6 @@ CLIMBING_STARTS = tuple(
 _USUAL_SPREAD = (10.0, 0.3, 0.3, 0.15, 0.1)
 _TERMS = len(_USUAL_SPREAD)
 _MIN_STEPS, _STEPS = 2, 8
-_SETTLED = 0.05  # The fit ends when a step moves the points by less than this share of the tolerance.
 
 
 def is_return(scan: Scan) -> Any:
@@ -93,12 +92,12 @@ def cone_misses(points: Points, channels: NDArray[np.int16], cones: Cones) -> ND
 
 @kernel
 def fit_motion(
-    points: Points, cones: Cones, speed: float, climb: float, tolerance: float
+    points: Points, cones: Cones, speed: float, climb: float, tolerance: float, settled: float
 ) -> tuple[Motion, float, float]:
     """The motion that (3, N) points were compensated for, by robust Gauss-Newton steps from these speeds.
 
     Also gives the share of points that end within `tolerance` of a cone, and their mean squared miss
-    in tolerances, each miss capped at 1.
+    in tolerances, each miss capped at 1. It stops early once a step changes the misses by less than `settled`.
     """
     count = points.shape[1]
     start = np.zeros(6)
@@ -111,7 +110,7 @@ def fit_motion(
     for step in range(_STEPS + 1):
         measured = reskew(points, motion)
         before, misses = misses, cone_misses(measured, nearest_cones(measured, cones), cones)
-        if step == _STEPS or (step >= _MIN_STEPS and _mean_change(before, misses) < _SETTLED * tolerance):
+        if step == _STEPS or (step >= _MIN_STEPS and _mean_change(before, misses) < settled):
             break
         # At first, trust the points that motion can barely move: they are on the right cone already.
         noise, doubt = f32(0.25 * tolerance**2), f32(0.2**step)

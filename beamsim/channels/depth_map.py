@@ -25,6 +25,7 @@ from .rigs import kitti_extrinsics
 # Rounding to a pixel moves a return by up to half of one; a wrong rig leaves a third of them this close.
 TOLERANCE_PIXELS = 0.65
 MIN_SHARE_ON_CONES = 0.93
+_SETTLED = 0.05  # Of the tolerance. Rounding to pixels hides whatever a finer fit would gain.
 
 # Common projection scripts round to nearest, truncate, or count pixels from 1 as KITTI's MATLAB kit does.
 _PIXEL_ORIGINS = (0.0, 0.5, 1.0)
@@ -79,7 +80,12 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
         shifted, fits = _with_origin(intrinsics, origin) if origin else intrinsics, []
         for candidate in candidates:
             motion, share, cost = fit_motion(
-                back_project(*sample, shifted, candidate), lasers.cones, speed, climb, tolerance
+                back_project(*sample, shifted, candidate),
+                lasers.cones,
+                speed,
+                climb,
+                tolerance,
+                _SETTLED * tolerance,
             )
             if is_drivable(motion):
                 best_share = max(best_share, share)
