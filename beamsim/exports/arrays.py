@@ -9,7 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from imagecodecs import deflate_encode
+from imagecodecs import zlibng_encode
 from numpy.typing import NDArray
 
 from ..geometry.pixels import Size
@@ -97,7 +97,7 @@ def _chunks(
 
     def compressed(depth: NDArray[Any]) -> Any:
         padded: Any = _padded(depth, size)
-        return deflate_encode(padded, level=1)
+        return zlibng_encode(padded, level=2)
 
     chunks = {variant.label: compressed(frame.depth(variant.name, method)) for variant in variants}
     if frame.target_kind in _TARGET_ARRAYS and frame.target is not None:

@@ -111,4 +111,4 @@ def _sparse_png(frame: Frame, variant: Variant, method: str) -> bytes:
 
 
 def _png(pixels: Pixels, keep: np.ndarray | None, size: Size) -> bytes:
-    return encode_depth(draw_units(pixels, keep, size))
+    return encode_depth(draw_units(pixels, keep, size), is_sparse=True)

@@ -63,9 +63,14 @@ def write_image(path: PathLike, image: NDArray[np.uint8]) -> None:
     write_file(path, encode_image(image, as_png=suffix == ".png"))
 
 
-def encode_depth(units: NDArray[np.uint16]) -> bytes:
+def encode_depth(units: NDArray[np.uint16], is_sparse: bool = False) -> bytes:
+    png = imagecodecs.PNG
+    # In a sparse map only the runs of zeros are worth looking for.
+    strategy = png.STRATEGY.RLE if is_sparse else png.STRATEGY.DEFAULT
     return bytes(
-        imagecodecs.png_encode(np.ascontiguousarray(units), level=1, filter=imagecodecs.PNG.FILTER.NONE)
+        imagecodecs.png_encode(
+            np.ascontiguousarray(units), level=1, filter=png.FILTER.NONE, strategy=strategy
+        )
     )
 
 
