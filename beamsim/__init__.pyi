@@ -82,7 +82,7 @@ from .sweeps.filters import scan_channels as scan_channels
 from .sweeps.sweep import Sweep as Sweep
 from .variants.made_up import RANDOM as RANDOM
 from .variants.made_up import random_variant as random_variant
-from .variants.names import as_simulated as as_simulated
 from .variants.names import parse_variant as parse_variant
 from .variants.names import sensor_variant as sensor_variant
+from .variants.simulating import as_simulated as as_simulated
 from .variants.variant import Variant as Variant

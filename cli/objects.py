@@ -74,9 +74,6 @@ def objects(
             sources, categories=comma_list(categories), progress=progress, **options
         )
         write(counts)
-    for variant in map(beamsim.parse_variant, options["variants"]):
-        if variant.name not in counts.variants:
-            click.echo(f"{variant.label} can't be selected from the recorded returns, so it is cast.")
     click.echo(counts)
     if counts.skipped:
         raise SystemExit(SOME_FRAMES_DAMAGED)

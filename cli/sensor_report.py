@@ -34,7 +34,9 @@ def describe_variant(variant: "Variant", lasers: "LaserTable") -> list[str]:
     if variant.sensor:
         rows |= _figures(variant.sensor)
     simulated = beamsim.as_simulated(variant, "laser", [lasers])
-    rows |= _as_cast(variant, simulated, lasers) if simulated.is_cast else _as_selected(variant, lasers)
+    rows |= _as_cast(variant, simulated, lasers) if simulated.is_cast else _as_selected(simulated, lasers)
+    if simulated.name != variant.name:
+        rows["simulated"] += f", as {simulated.label}"
     if variant.protocol:
         rows["protocol"] = "cuts by each return's angle, across the lasers"
     lines = [f"{variant.label}, from the {lasers.name} ({len(lasers)} lasers)"]
@@ -69,8 +71,6 @@ def _figures(sensor: "Sensor") -> dict[str, str]:
 def _as_selected(variant: "Variant", lasers: "LaserTable") -> dict[str, str]:
     rows = {"simulated": "by selecting real returns"}
     if variant.sensor:
-        if variant.sensor.selection == "beams":
-            rows["simulated"] += " on its beams. Add +cast for its own step, width and range too"
         beams = variant.beams(lasers)
         errors = [abs(beam.error) for beam in beams if beam.channel is not None]
         outside = sum(beam.outside for beam in beams)
@@ -88,16 +88,11 @@ def _as_selected(variant: "Variant", lasers: "LaserTable") -> dict[str, str]:
 
 
 def _as_cast(asked: "Variant", variant: "Variant", lasers: "LaserTable") -> dict[str, str]:
+    from beamsim.variants.simulating import cause_for_casting
+
     rows = {"simulated": "by casting rays into the recorded scene"}
     if asked.sensor and not asked.is_cast:
-        rows["simulated"] += f", as {variant.label}"
-        rows["because"] = "its beams hold no fixed angle"
-        if asked.sensor.selection != "none":
-            inside = [beam.channel for beam in asked.beams(lasers) if not beam.outside]
-            rows["because"] = (
-                f"it is denser than its source: {inside.count(None)} of its {len(inside)} beams in the source's "
-                "field of view would get no laser"
-            )
+        rows["because"] = cause_for_casting(asked, "laser", lasers) or ""
     height, forward, left, yaw, pitch = variant.mount
     level = "at the source's height" if height is None else f"{height:g} m above the road"
     rows["mount"] = f"{level}, {forward:g} m forward, {left:g} m left; yaw {yaw:g}, pitch {pitch:g} degrees"

@@ -136,8 +136,9 @@ def _planned(
     usable = [recording for recording in frames if not recording.unmet_need] or frames
     sensors = list(dict.fromkeys(recording.lasers for recording in usable if recording.lasers))
     of_frames = [lasers for recording in usable if (lasers := recording.lasers) for _ in frames[recording]]
-    settings = with_default_variants(settings, of_frames, earlier.settings.variants if earlier else ())
-    settings, cast_remarks = with_cast_sensors(settings, sensors)
+    built = earlier.settings.variants if earlier else ()
+    settings = with_default_variants(settings, of_frames, built)
+    settings, cast_remarks = with_cast_sensors(settings, sensors, built)
     for remark in cast_remarks:
         logging.getLogger("beamsim").warning(remark)
     unfit = unfit_sensors(settings, sensors)

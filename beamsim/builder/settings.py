@@ -17,6 +17,7 @@ from ..recordings.options import SourceOptions
 from ..shards.manifest import Settings
 from ..sweeps.labelling import check_method
 from ..variants import as_simulated, parse_variant
+from ..variants.simulating import renaming_remarks
 
 
 def build_settings(
@@ -45,18 +46,22 @@ def build_settings(
     )
 
 
-def with_cast_sensors(settings: Settings, sensors: list[LaserTable]) -> tuple[Settings, list[str]]:
-    """Each sensor that selection can't give goes by its cast name. Also gives a remark on each of those."""
+def with_cast_sensors(
+    settings: Settings, sensors: list[LaserTable], earlier: tuple[str, ...] = ()
+) -> tuple[Settings, list[str]]:
+    """Each sensor goes by the name that it is simulated under, unless the shards have it among the `earlier` names.
+
+    Also gives a remark on each whose name changes.
+    """
     asked = [parse_variant(name) for name in settings.variants]
-    simulated = [as_simulated(variant, settings.method, sensors) for variant in asked]
+    simulated = [
+        variant if variant.name in earlier else as_simulated(variant, settings.method, sensors)
+        for variant in asked
+    ]
     settings = replace(settings, variants=tuple(dict.fromkeys(variant.name for variant in simulated)))
     if settings.cast_variants:
         _require_registration("Casting")
-    return settings, [
-        f"{variant.label} can't be selected from the recorded returns, so it is cast, as {cast.label}."
-        for variant, cast in zip(asked, simulated, strict=True)
-        if cast.name != variant.name
-    ]
+    return settings, renaming_remarks(asked, simulated)
 
 
 def _require_registration(purpose: str) -> None:

@@ -20,6 +20,7 @@ from ..shards.manifest import MANIFEST, Manifest
 from ..shards.reader import Shards
 from ..sweeps.labelling import check_method
 from ..variants import Variant, as_simulated, parse_variant
+from ..variants.simulating import renaming_remarks
 from . import arrays
 from .depth_tree import depth_jobs, describe_too_far
 from .record import FORMAT_VERSION, fingerprint, unobserved_shares, variant_record
@@ -216,13 +217,8 @@ def _stamps(recording: Recording) -> object:
 
 
 def _once_each(asked: Sequence[Variant], simulated: Sequence[Variant]) -> tuple[list[Variant], list[str]]:
-    """The variants to export, and a remark on each that is cast although its name didn't ask for that."""
-    remarks = [
-        f"{variant.label} can't be selected from the recorded returns, so it is cast, as {cast.label}."
-        for variant, cast in zip(asked, simulated, strict=True)
-        if cast.is_cast and not variant.is_cast
-    ]
-    return list({variant.name: variant for variant in simulated}.values()), remarks
+    """The variants to export, and a remark on each whose name is not the one that was asked for."""
+    return list({variant.name: variant for variant in simulated}.values()), renaming_remarks(asked, simulated)
 
 
 def _check_apart(

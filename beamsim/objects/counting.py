@@ -1,5 +1,6 @@
 """`beamsim.count_object_returns`."""
 
+import logging
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from ..recordings.search import open_recordings
 from ..scenes.gathering import Scenes
 from ..sweeps.labelling import check_method
 from ..variants import Variant, as_simulated, parse_variant
+from ..variants.simulating import renaming_remarks
 from ..variants.thinning import keep_window
 from .results import LabelledObject, ObjectReturns, Returns
 
@@ -75,12 +77,13 @@ def count_object_returns(
             labelled[place] for place in np.linspace(0, len(labelled) - 1, frames).round().astype(int)
         ]
     lasers = {recording.lasers for recording, _, _ in labelled if recording.lasers}
-    simulated = {(each := as_simulated(variant, method, lasers)).name: each for variant in asked}
-    for variant in simulated.values():
+    simulated = [as_simulated(variant, method, lasers) for variant in asked]
+    for variant in simulated:
         variant.definition(method, lasers)  # Refuses it at once if a LiDAR can't give it.
-    return count_in_frames(
-        labelled, list(simulated.values()), distances, min_returns, method, workers, progress, skipped
-    )
+    for remark in renaming_remarks(asked, simulated):
+        logging.getLogger("beamsim").warning(remark)
+    distinct = list({variant.name: variant for variant in simulated}.values())
+    return count_in_frames(labelled, distinct, distances, min_returns, method, workers, progress, skipped)
 
 
 def count_in_frames(

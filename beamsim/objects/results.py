@@ -15,6 +15,7 @@ from ..scoring.results import claim_report
 from ..scoring.tables import Table, csv_text, markdown_text
 from ..variants import parse_variant
 from ..variants.names import variant_titles
+from ..variants.simulating import find_simulated
 
 
 class Returns(NamedTuple):
@@ -135,8 +136,7 @@ class ObjectReturns:
         return list(pairwise([0.0, *self.distances, math.inf]))
 
     def _simulated_name(self, variant: str) -> str:
-        name = parse_variant(variant).name
-        if name not in self.variants and (name := f"{name}+cast") not in self.variants:
+        if not (name := find_simulated(variant, self.variants)):
             raise BeamsimError(
                 f"The variant {variant!r} wasn't counted. Choose among {', '.join(self.variants)}."
             )

@@ -19,6 +19,7 @@ from ..plumbing.wording import counted
 from ..shards.frame import Frame
 from ..shards.reader import Shards
 from ..variants import parse_variant
+from ..variants.simulating import find_simulated
 from .prediction_folder import RECORD_FILE, Training, read_record, with_ids
 from .prediction_names import FrameNames
 from .targets import hides_returns
@@ -110,10 +111,8 @@ def _variant_folders(folder: Path, shards: Shards, variants: Sequence[str]) -> d
 
 def _variant_of(folder: Path, known: list[str]) -> str | None:
     name = read_record(folder).get("variant", folder.name)
-    if f"{name}+cast" in known and name not in known:  # A user's folder may go by the sensor's plain name.
-        name += "+cast"
-    with suppress(BeamsimError):
-        return parse_variant(name, known).name
+    with suppress(BeamsimError):  # A user's folder may go by the sensor's plain name.
+        return find_simulated(name, known) or parse_variant(name, known).name
     return None
 
 

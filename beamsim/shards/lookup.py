@@ -12,7 +12,7 @@ from .manifest import Manifest
 
 
 def find_variant(manifest: Manifest, folder: Path, name: str, method: str) -> Variant:
-    """A sensor that selection can't give is found under its cast name, whatever the order of its terms."""
+    """A name that was built keeps its meaning. A cast sensor is found whatever the order of its terms."""
     built = manifest.settings.variants
     variant = parse_variant(name, built)
     if variant.name in built:
@@ -20,12 +20,12 @@ def find_variant(manifest: Manifest, folder: Path, name: str, method: str) -> Va
     tables = tuple(manifest.lasers.values())
     simulated = _simulated(variant, method, tables) if variant.sensor else variant
     if not simulated.is_cast:
-        return variant
+        return simulated
     for other in manifest.settings.cast_variants.values():
         if _terms(other) == _terms(simulated.name):
             return parse_variant(other)
-    if not all(_simulated(variant, method, (lasers,)).is_cast for lasers in tables):
-        return variant  # The frames of the denser LiDARs can still give it.
+    if denser := tuple(lasers for lasers in tables if not _simulated(variant, method, (lasers,)).is_cast):
+        return _simulated(variant, method, denser)  # Their frames can still give it.
     raise BeamsimError(
         f"{folder} lacks '{simulated.label}', which is cast from the recordings and so must be built. "
         f"Run: {build_command(manifest, folder, simulated.name)}"

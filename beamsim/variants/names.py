@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..channels.beam_files import SUFFIXES
-from ..channels.lasers import LaserTable
 from ..plumbing.errors import BeamsimError
 from ..plumbing.files import PathLike
-from .matching import is_denser_than_source
 from .mount import Mount
 from .sensors import (
     Sensor,
@@ -25,7 +23,7 @@ from .sensors import (
     spelled_out,
 )
 from .terms import SIZE, fields_of
-from .variant import Variant, channel_table
+from .variant import Variant
 
 _CASTING_TERMS = {"cast", "height", "forward", "left", "yaw", "noise"}
 _MAX_LABEL, _MAX_TITLED_TERM = 64, 32
@@ -77,24 +75,6 @@ def sensor_variant(sensor: PathLike | Sequence[float], pitch: float = 0.0) -> st
             f"'{sensor}' is no sensor. Name one of {', '.join(built_in_sensors())}, or a sensor's file."
         )
     return variant.name
-
-
-def as_simulated(variant: Variant, method: str, laser_tables: Iterable[LaserTable]) -> Variant:
-    """`variant`, with `+cast` appended if its sensor can't be selected from one of the sources' `laser_tables`.
-
-    >>> kitti = beamsim.open_recordings(["demo-drives"])[0].sweep(0).lasers
-    >>> beamsim.as_simulated(beamsim.parse_variant("vlp16"), "laser", [kitti]).name
-    'vlp16'
-    >>> beamsim.as_simulated(beamsim.parse_variant("at128"), "laser", [kitti]).name
-    'at128+cast'
-    """
-    if not (variant.sensor and variant.needs_channels):
-        return variant
-    if variant.sensor.selection == "none" or any(
-        is_denser_than_source(variant.beams(channel_table(method, lasers))) for lasers in laser_tables
-    ):
-        return as_cast(variant)
-    return variant
 
 
 def as_cast(variant: Variant | str) -> Variant:

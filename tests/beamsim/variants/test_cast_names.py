@@ -1,12 +1,13 @@
 """The terms that cast, and what refuses them."""
 
+import numpy as np
 import pytest
 
 import beamsim
 from beamsim import BeamsimError, as_simulated, parse_variant
+from beamsim.builder import settings
 from beamsim.channels.lasers import HDL64E, laser_table
-from beamsim.frames.batches import BatchFilter
-from tests.support.trees import RIG
+from tests.support.trees import RAW, RIG, run
 
 
 @pytest.mark.parametrize("term", ["cast", "height1", "forward0", "left-1", "yaw90", "noise2"])
@@ -67,10 +68,21 @@ def test_mistakes(name, message):
         ("m1", ["ot128"], "m1+cast"),
         ("avia", [], "avia+cast"),
         ("sparse16", ["hdl32e"], "sparse16"),
+        ("os0-32", ["hdl64e"], "os0-32+step0.3516+range55"),
+        ("os0-32+step0.3516+range55", ["hdl64e"], "os0-32+step0.3516+range55"),
+        ("os0-32+range20", ["hdl64e"], "os0-32+range20+step0.3516"),
+        ("pandar64", ["pandar128"], "pandar64+step0.2+range200"),
+        ("pandar64", ["pandar64"], "pandar64"),
+        ("at128", ["at128"], "at128"),
     ],
 )
 def test_what_selection_cannot_give_is_cast(name, sources, simulated):
     assert as_simulated(parse_variant(name), "laser", map(laser_table, sources)).name == simulated
+
+
+def test_a_forward_sensor_is_never_selected_from_a_dense_one_that_sees_all_round():
+    dense = beamsim.LaserTable("dense", tuple(np.arange(-15, 15, 0.1).tolist()), (0.0,) * 300)
+    assert as_simulated(parse_variant("at128"), "laser", [dense]).name == "at128+cast"
 
 
 @pytest.mark.parametrize(
@@ -82,14 +94,30 @@ def test_what_selection_cannot_give_is_cast(name, sources, simulated):
         ("at128", "at128+cast"),
     ],
 )
-def test_selecting_refuses_and_shows_the_way(scan, depth, demo_shards, name, way):
-    batches = BatchFilter(beamsim.as_selection(beamsim.open_shards(demo_shards)), "laser")
+def test_selecting_refuses_and_shows_the_way(scan, depth, name, way):
     for select in (
         lambda: beamsim.filter_scan(scan, name),
         lambda: beamsim.filter_depth(depth, RIG.intrinsics, name),
         lambda: beamsim.Sweep(scan, lasers=HDL64E).select(name),
-        lambda: batches.terms([next(iter(batches.lidars))], [name]),
     ):
         with pytest.raises(BeamsimError) as refusal:
             select()
         assert f".scan('{way}')" in str(refusal.value)
+
+
+def test_a_name_that_stands_for_beams_alone_is_built_with_its_step_and_range(
+    demo_tree, tmp_path, monkeypatch
+):
+    name, whole = "os0-32", "os0-32+step0.3516+range55"
+    with monkeypatch.context() as patch:  # As release 0.2.0 built it.
+        patch.setattr(settings, "as_simulated", lambda variant, *_: variant)
+        beamsim.build(demo_tree / RAW, tmp_path / "old", [name], images=False)
+    assert beamsim.build(demo_tree / RAW, tmp_path / "old", [name], images=False).reused == 3
+    output = run("build", demo_tree / RAW, "--out", tmp_path / "new", "--sensor", name, "--no-images").output
+    old, new = (beamsim.open_shards(tmp_path / folder) for folder in ("old", "new"))
+    assert (old.variants, new.variants) == ([name], [whole]) and f"step and range, as {whole}" in output
+    assert np.array_equal(new[0].depth(name), old[0].depth(whole))
+    beams_alone, sensor = (np.linalg.norm(shards[0].points(name), axis=1) for shards in (old, new))
+    assert sensor.max() <= 55 < beams_alone.max() and len(sensor) < 0.6 * len(beams_alone)
+    counts = beamsim.count_object_returns(demo_tree / RAW, name, frames=1)
+    assert counts.variants == [whole] and counts.share(name, near=60) == 1
