@@ -28,6 +28,8 @@ class CastScans:
         self._mounts = {variant: _mounts_of(variant, recordings) for variant in variants}
         # Now rather than at the end, so that a layout's refusal comes before the work.
         self._files = {variant: dict(_mounted_files(variant, self._mounts[variant])) for variant in variants}
+        for recording in recordings if variants else ():
+            boxes_to_recount(recording, min(recording.scans))  # A damaged table is reported only once.
         self._last = threading.local()  # A worker's next frame mostly has the same neighbours.
 
     def write_mount(self, tree: Tree) -> None:
@@ -57,15 +59,13 @@ class CastScans:
             assert sweep.casting
             to_file = None if recording.lidar_to_file is None else recording.lidar_to_file @ mount
             file = _scan_file(sweep, source, to_file, form)
-            in_boxes = {}
+            in_boxes = []
             if boxes:  # From the rows as they are stored, which may be coarser than the sweep's points.
                 stored = scan_of(file.rows, to_file)[:, :3]
-                in_boxes[recording.drive] = (
-                    boxes.transformed(np.linalg.inv(mount)).count_inside(stored).tolist()
-                )
+                in_boxes = boxes.transformed(np.linalg.inv(mount)).count_inside(stored).tolist()
             casting = sweep.casting
             rays = {"fired": casting.fired, "empty": casting.empty, "unobserved": len(casting.unobserved)}
-            yield ExportedScan(file, labels.files_for(sweep), Tally(number, in_boxes, rays))
+            yield ExportedScan(file, labels.files_for(sweep), Tally(recording.drive, number, in_boxes, rays))
 
 
 def _mounts_of(variant: Variant, recordings: Sequence[Recording]) -> dict[Recording, Matrix]:

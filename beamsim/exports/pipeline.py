@@ -24,7 +24,7 @@ from ..variants.simulating import renaming_remarks
 from . import arrays
 from .depth_tree import depth_jobs, describe_too_far
 from .record import FORMAT_VERSION, fingerprint, unobserved_shares, variant_record
-from .scan_tree import companion_files, scan_jobs
+from .scan_tree import cast_companion_files, companion_files, scan_jobs
 from .selected_scans import ScanFormat
 from .trees import Outcome, Run, write_trees
 
@@ -193,12 +193,18 @@ def _export_scans(
     along = companion_files(recordings, sources, record["images"])
     record |= {"method": method, "synthetic": any(each.collection == SYNTHETIC for each in recordings)}
     stamps = [_stamps(recording) for recording in recordings]
-    if any(recording.counts_points_in_boxes for recording in recordings):
-        stamps.append("recounted")  # An export whose tables still count the source's points is not this one.
     record["fingerprint"] = fingerprint(record, stamps, [(name, stamp(path)) for name, path in along.items()])
     records = {variant: record | variant_record(variant, method, sensors) for variant in variants}
+    along_cast = {}
+    if cast := [variant for variant in variants if variant.is_cast]:
+        along_cast = cast_companion_files(recordings, record["images"])
+        # A cast scan also depends on files that are not copied, such as a plain folder's poses.
+        shared = [[(part, each.stamp(file)) for part, file in each.shared.items()] for each in recordings]
+        carried = [(name, stamp(path)) for name, path in along_cast.items()]
+        for variant in cast:
+            records[variant]["fingerprint"] = fingerprint(record["fingerprint"], shared, carried)
     form = ScanFormat(method, record["format"] == "pcd", record["ring"])
-    jobs, finish = scan_jobs(recordings, along, variants, form)
+    jobs, finish = scan_jobs(recordings, along, along_cast, variants, form)
     outcome = write_trees(out, records, jobs, run, finish)
     return replace(outcome, remarks=[*remarks, *outcome.remarks, *found.passed_over])
 

@@ -13,7 +13,7 @@ from ..recordings.recording import Recording
 from ..variants import Variant
 from .cast_scans import CastScans, sensor_places
 from .selected_scans import ExportedScan, ScanFormat, selected_scans
-from .tallies import boxes_to_recount, settle_tallies, tally_place
+from .tallies import settle_tallies, tally_place
 from .trees import Finish, Job
 from .writing import Tree, Writer
 
@@ -21,16 +21,13 @@ from .writing import Tree, Writer
 def scan_jobs(
     recordings: Sequence[Recording],
     companions: dict[str, Path],
+    cast_companions: dict[str, Path],
     variants: Sequence[Variant],
     form: ScanFormat,
 ) -> tuple[list[Job], Finish]:
-    sharing: dict[
-        tuple[int, object, str], list[Recording]
-    ] = {}  # Several LiDARs' returns may lie in one file.
+    # Several LiDARs' returns may lie in one file.
+    sharing: dict[tuple[int, object, str], list[Recording]] = {}
     for recording in recordings:
-        boxes_to_recount(
-            recording, min(recording.scans)
-        )  # A damaged table is reported once, before the work.
         for number, source in sorted(recording.scans.items()):
             sharing.setdefault((number, source, recording.scan_place(number)), []).append(recording)
     replaced = list(dict.fromkeys(map(_main_lidar, sharing.values())))
@@ -40,7 +37,7 @@ def scan_jobs(
         for tree in trees:
             if tree.variant.is_cast:
                 casting.write_mount(tree)
-            settle_tallies(tree, recordings)
+                settle_tallies(tree, recordings)
         return []
 
     return [
@@ -49,6 +46,10 @@ def scan_jobs(
             for (number, _, _), lidars in sharing.items()
         ),
         *(Job(None, partial(_carry, name, source)) for name, source in companions.items()),
+        *(
+            Job(None, partial(_carry, name, source, cast_only=True))
+            for name, source in cast_companions.items()
+        ),
     ], finish
 
 
@@ -73,6 +74,16 @@ def companion_files(
     return found
 
 
+def cast_companion_files(recordings: Sequence[Recording], images: bool) -> dict[str, Path]:
+    """By their place: the files that only a cast variant's folder gets."""
+    return {
+        place: path
+        for recording in recordings
+        for place, path in recording.cast_companions()
+        if images or not place.lower().endswith(IMAGE_SUFFIXES)
+    }
+
+
 def _files(place: str, path: Path, depth: int = 2) -> Iterator[tuple[str, Path]]:
     if path.is_file():
         yield place, path
@@ -83,8 +94,10 @@ def _files(place: str, path: Path, depth: int = 2) -> Iterator[tuple[str, Path]]
             yield from _files(f"{place}/{name}", path / name, depth - 1)
 
 
-def _carry(name: str, source: Path, writer: Writer) -> None:
+def _carry(name: str, source: Path, writer: Writer, cast_only: bool = False) -> None:
     for tree in writer.lacking(name):
+        if cast_only and not tree.variant.is_cast:
+            continue
         if name.lower().endswith(IMAGE_SUFFIXES):
             writer.link(tree, name, source.resolve())
         else:
@@ -103,12 +116,12 @@ def _write_scan(
     name = lidars[0].scan_place(number)
     if form.pcd:
         name = re.sub(r"(\.pcd)?\.\w+$", ".pcd", name, flags=re.IGNORECASE)
-    tallied = [tree for tree in writer.trees if tree.variant.is_cast or lidars[0].counts_points_in_boxes]
-    lacking = dict.fromkeys(
-        [*writer.lacking(name), *(tree for tree in tallied if tally_place(name) not in tree.earlier)]
-    )
-    selected = [tree for tree in lacking if not tree.variant.is_cast]
-    cast = [tree for tree in lacking if tree.variant.is_cast]
+    selected = [tree for tree in writer.lacking(name) if not tree.variant.is_cast]
+    cast = [
+        tree
+        for tree in writer.trees
+        if tree.variant.is_cast and not tree.earlier >= {name, tally_place(name)}
+    ]
     # Whatever can fail comes first, so that a skipped frame leaves no file.
     scans: list[ExportedScan] = []
     if selected:
@@ -121,6 +134,6 @@ def _write_scan(
         parts = encode_pcd(file.rows, file.viewpoint) if as_pcd else file.encode(file.rows)
         for place, content in label_files.items():
             writer.write(tree, place, content)
-        if tree in tallied:
+        if tally:
             writer.write(tree, tally_place(name), json.dumps(tally).encode())
         writer.write(tree, name, *parts)

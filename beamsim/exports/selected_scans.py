@@ -13,7 +13,7 @@ from ..plumbing.errors import naming
 from ..recordings.recording import Recording
 from ..variants import Variant
 from .point_labels import encode_labels, label_paths, read_labels
-from .tallies import Tally, boxes_to_recount
+from .tallies import Tally
 
 
 class ScanFormat(NamedTuple):
@@ -27,7 +27,7 @@ class ExportedScan(NamedTuple):
 
     file: ScanFile
     label_files: dict[str, Any]  # Their bytes, by place.
-    tally: Tally
+    tally: Tally | None = None  # Of a cast scan.
 
 
 def selected_scans(
@@ -35,8 +35,6 @@ def selected_scans(
 ) -> Iterator[ExportedScan]:
     """One for each variant. `lidars` are those whose returns share the scan's file."""
     for first, *others in zip(*(_selected(lidar, number, variants, form) for lidar in lidars), strict=True):
-        for other in others:
-            first.tally.in_boxes.update(other.tally.in_boxes)
         yield first._replace(file=_joined([scan.file for scan in (first, *others)]))
 
 
@@ -52,7 +50,7 @@ def _selected(
     recording: Recording, number: int, variants: Sequence[Variant], form: ScanFormat
 ) -> Iterator[ExportedScan]:
     file = recording.read_scan(number)
-    sweep, boxes = recording.sweep_of(file, number), boxes_to_recount(recording, number)
+    sweep = recording.sweep_of(file, number)
     labels = {place: read_labels(path, len(sweep)) for place, path in label_paths(recording, number).items()}
     adds_ring = sweep.rings is None and (form.ring or (form.pcd and recording.lasers))
     with naming(recording.scans[number]):
@@ -61,11 +59,9 @@ def _selected(
     for keep in kept:
         take = partial(take_rows, keep=keep)
         rows = take(file.rows) if channels is None else with_ring(take(file.rows), take(channels))
-        in_boxes = {recording.drive: boxes.count_inside(sweep.points[keep]).tolist()} if boxes else {}
         yield ExportedScan(
             file._replace(rows=rows, places=None if file.places is None else take(file.places)),
             {place: encode_labels(arrays, take) for place, arrays in labels.items()},
-            Tally(number, in_boxes, {}),
         )
 
 

@@ -1,4 +1,4 @@
-"""What is counted as each scan is written, for the tables and the record that come last.
+"""What is counted as each cast scan is written, for the tables and the record that come last.
 
 Each tally waits in a file of the unfinished folder, so that it outlives its worker, and a crash.
 """
@@ -18,9 +18,10 @@ _FOLDER = ".tallies"
 
 
 class Tally(NamedTuple):
+    drive: str
     number: int  # The frame's.
-    in_boxes: dict[str, list[int]]  # By drive, the exported points in each of its boxes.
-    rays: dict[str, int]  # Of a cast scan: those that were "fired", "empty" and "unobserved".
+    in_boxes: list[int]  # The exported points in each of its boxes, if the dataset states such counts.
+    rays: dict[str, int]  # Those that were "fired", "empty" and "unobserved".
 
 
 def boxes_to_recount(recording: Recording, number: int) -> Boxes | None:
@@ -39,10 +40,10 @@ def settle_tallies(tree: Tree, recordings: Sequence[Recording]) -> None:
     for path in sorted(tree.folder.glob(f"{_FOLDER}/[!.]*.json")):
         tally = Tally(*json.loads(path.read_bytes()))
         rays.update(tally.rays)
-        for drive, counts in tally.in_boxes.items():
-            in_boxes[type(by_drive[drive])].setdefault(by_drive[drive], {})[tally.number] = counts
-    if rays:
-        tree.findings["rays"] = dict(rays)
+        if tally.in_boxes:
+            recording = by_drive[tally.drive]
+            in_boxes[type(recording)].setdefault(recording, {})[tally.number] = tally.in_boxes
+    tree.findings["rays"] = dict(rays)
     writer = Writer([tree])
     for dataset, of_drives in in_boxes.items():
         for place, parts in dataset.recounted_files(of_drives):

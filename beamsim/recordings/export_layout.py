@@ -23,7 +23,7 @@ class ExportLayout(Listing):
     exports_png_only: ClassVar[bool] = False  # Whether its loaders find an image only as a PNG.
     # Their pictures go into an export even if images are left out.
     map_folders: ClassVar[tuple[str, ...]] = ()
-    # Whether its labels state the number of points in each box, which `recounted_files` then brings up to date.
+    # Whether its labels state the number of points in each box, which `recounted_files` gives for cast scans.
     counts_points_in_boxes: ClassVar[bool] = False
 
     # Whole scans
@@ -52,6 +52,10 @@ class ExportLayout(Listing):
         return iter(())
 
     # Cast scans
+
+    def cast_companions(self) -> Iterator[tuple[str, Path]]:
+        """The files that go along with cast scans only, each with its place."""
+        return iter(())
 
     @property
     def calibration_key(self) -> Hashable:

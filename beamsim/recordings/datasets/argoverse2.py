@@ -264,12 +264,10 @@ class Argoverse2(Recording):
     def recounted_files(
         cls, counts: dict[Self, dict[int, list[int]]]
     ) -> Iterator[tuple[str, Iterable[bytes]]]:
-        logs: dict[tuple[str, Path], list[tuple[int, list[int]]]] = {}
         for lidar, by_number in counts.items():
-            sweeps = logs.setdefault((lidar._export_root, lidar.path), [])
-            sweeps += [(lidar._nanoseconds(number), in_boxes) for number, in_boxes in by_number.items()]
-        for (root, log), sweeps in logs.items():
-            yield f"{root}/{_ANNOTATIONS}", [recounted_table(str(log / _ANNOTATIONS), sweeps)]
+            sweeps = [(lidar._nanoseconds(number), in_boxes) for number, in_boxes in by_number.items()]
+            table = recounted_table(str(lidar.path / _ANNOTATIONS), sweeps)
+            yield f"{lidar._export_root}/{_ANNOTATIONS}", [table]
 
 
 def _looks_down(lasers: LaserTable) -> bool:

@@ -37,9 +37,9 @@ def remounted_table(path: str, sensor_to_vehicle: Matrix) -> bytes:
 
 
 def recounted_table(path: str, counts: list[tuple[int, list[int]]]) -> bytes:
-    """The annotations, given for each LiDAR's sweep its time and the points in each of its boxes."""
+    """The annotations, given for each cast sweep its time and the points in each of its boxes."""
     nanoseconds, stated = read_columns(path, ("timestamp_ns", "num_interior_pts"))
-    points = np.where(np.isin(nanoseconds, [time for time, _ in counts]), 0, stated)
+    points = stated.copy()
     for time, of_sweep in counts:
-        points[nanoseconds == time] += np.array(of_sweep, points.dtype)
+        points[nanoseconds == time] = of_sweep
     return with_columns(path, {"num_interior_pts": points})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -189,6 +190,13 @@ class Plain(Recording):
         return super().reading() | {
             "camera": [v.tolist() if isinstance(v, np.ndarray) else v for v in values]
         }
+
+    def cast_companions(self) -> Iterator[tuple[str, Path]]:
+        """What the exported calibration describes. Images keep their names, which may tell their times."""
+        if not self.unmet_need:
+            for part, folder in (("image", "rgb"), ("intrinsics", "intrinsics")):
+                for path in map(Path, self.parts.get((part, None), {}).values()):
+                    yield f"{self.name}/{folder}/{path.name}", path
 
     def notes(self, camera: str, number: int) -> list[str]:
         return [f"no pose. {self.pose_error}"] if self.pose_error else []

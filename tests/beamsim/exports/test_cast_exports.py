@@ -226,6 +226,12 @@ def test_a_plain_folder_gets_its_camera_and_poses(demo_tree, tmp_path):
         and after.rig("camera", 1).size == RIG.size
     )
     assert np.allclose(after.pose(1)[:3], pose) and len(after.lasers) == 16
+    frame = beamsim.open_shards(beamsim.build(root, tmp_path / "shards", ["sparse16"]).path)[1]
+    assert frame.record.has_image and (root / "rgb/1.png").read_bytes() == (source / "rgb/1.png").read_bytes()
+
+    put(source / "poses.txt", "\n".join(numbers(recording.pose(number + 1)[:3]) for number in range(2)))
+    with pytest.raises(beamsim.BeamsimError, match="they have changed"):
+        beamsim.export(source, tmp_path / "out", TURNED)
 
 
 def test_depth_maps_from_shards(demo_tree, tmp_path):

@@ -26,16 +26,17 @@ def test_nuscenes(real_data, tmp_path):
     full = shutil.copytree(source / "v1.0-mini", source / "v1.0-trainval") / "sample_annotation.json"
     full.write_text(json.dumps(json.loads(full.read_text())[::-1]))
     selected, cast = beamsim.export(source, tmp_path / "out", ["sparse8", TURNED]).paths
-    for root in (selected, cast):
-        rows, points = nuscenes_sweep(root)
-        boxes = json.loads((root / "v1.0-mini/sample_annotation.json").read_text())
-        counts = [
-            count_in_box(
-                points, quaternion_pose(box["rotation"], box["translation"]), np.take(box["size"], (1, 0, 2))
-            )
-            for box in boxes
-        ]
-        assert [box["num_lidar_pts"] for box in boxes] == counts != stated and sum(counts) > 100
+    table = "v1.0-mini/sample_annotation.json"
+    assert (selected / table).read_bytes() == (source / table).read_bytes()
+    rows, points = nuscenes_sweep(cast)
+    boxes = json.loads((cast / table).read_text())
+    counts = [
+        count_in_box(
+            points, quaternion_pose(box["rotation"], box["translation"]), np.take(box["size"], (1, 0, 2))
+        )
+        for box in boxes
+    ]
+    assert [box["num_lidar_pts"] for box in boxes] == counts != stated and sum(counts) > 100
     assert json.loads((cast / full.relative_to(source)).read_text()) == boxes[::-1]
     assert len({path.read_text() for path in cast.glob("*/calibrated_sensor.json")}) == 1
     assert median_gap(points, nuscenes_sweep(source)[1]) < 0.2
@@ -62,16 +63,16 @@ def test_argoverse(samples, tmp_path):
         return quaternion_pose([row.qw, row.qx, row.qy, row.qz], [row.tx_m, row.ty_m, row.tz_m])
 
     real, stated = read(source, f"sensors/lidar/{time}"), read(source, "annotations")
-    for log in (tree / "val" / source.name for tree in trees):
-        scan, boxes = read(log, f"sensors/lidar/{time}"), read(log, "annotations")
-        points, own = scan[["x", "y", "z"]].to_numpy(float), boxes[boxes.timestamp_ns == time]
-        counts = [
-            count_in_box(points, pose(box), (box.length_m, box.width_m, box.height_m))
-            for box in own.itertuples()
-        ]
-        assert own.num_interior_pts.tolist() == counts and sum(counts) > 500
-        assert scan.dtypes.equals(real.dtypes)
-        assert boxes.drop(columns="num_interior_pts").equals(stated.drop(columns="num_interior_pts"))
+    selected, log = (tree / "val" / source.name for tree in trees)
+    assert read(selected, "annotations").equals(stated)
+    scan, boxes = read(log, f"sensors/lidar/{time}"), read(log, "annotations")
+    points, own = scan[["x", "y", "z"]].to_numpy(float), boxes[boxes.timestamp_ns == time]
+    counts = [
+        count_in_box(points, pose(box), (box.length_m, box.width_m, box.height_m)) for box in own.itertuples()
+    ]
+    assert own.num_interior_pts.tolist() == counts and sum(counts) > 500
+    assert scan.dtypes.equals(real.dtypes)
+    assert boxes.drop(columns="num_interior_pts").equals(stated.drop(columns="num_interior_pts"))
 
     ahead = real[(real.x > 10) & (abs(real.y) < real.x / 2)][["x", "y", "z"]].to_numpy(float)
     assert median_gap(ahead, points) < 0.15 and not scan.offset_ns.any()
