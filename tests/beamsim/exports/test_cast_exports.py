@@ -227,7 +227,8 @@ def test_a_plain_folder_gets_its_camera_and_poses(demo_tree, tmp_path):
     )
     assert np.allclose(after.pose(1)[:3], pose) and len(after.lasers) == 16
     frame = beamsim.open_shards(beamsim.build(root, tmp_path / "shards", ["sparse16"]).path)[1]
-    assert frame.record.has_image and (root / "rgb/1.png").read_bytes() == (source / "rgb/1.png").read_bytes()
+    assert frame.image.shape == (375, 1242, 3)
+    assert (root / "rgb/1.png").read_bytes() == (source / "rgb/1.png").read_bytes()
 
     put(source / "poses.txt", "\n".join(numbers(recording.pose(number + 1)[:3]) for number in range(2)))
     with pytest.raises(beamsim.BeamsimError, match="they have changed"):

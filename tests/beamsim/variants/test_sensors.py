@@ -161,7 +161,8 @@ def test_a_sensor_denser_than_its_source_is_refused():
 def test_shards_that_hold_a_denser_sensor_still_read_it(demo_tree, tmp_path, monkeypatch):
     name = "beams-22.5to22.5x128"
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("beamsim.variants.variant.is_denser_than_source", lambda beams: False)
+        for module in ("variant", "simulating"):
+            earlier_release.setattr(f"beamsim.variants.{module}.is_denser_than_source", lambda beams: False)
         path = beamsim.build(demo_tree / RAW, tmp_path / "shards", name, workers=1).path
     _channel_mask.cache_clear()
     channels = ".".join(str(beam.channel) for beam in parse_variant(name).beams() if beam.channel is not None)
