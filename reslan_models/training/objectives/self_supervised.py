@@ -35,8 +35,8 @@ WEIGHTS = FLOW_WEIGHTS | SINGLE_VIEW_WEIGHTS | TWO_VIEW_WEIGHTS
 # Of the gradient that Eq. 8 sends to FlowNet. All of it makes the flow worse.
 FLOW_GRADIENT_SHARE = 0.02
 
-# Of the learning rate. The joint stage fine-tunes two trained networks, and the whole rate undoes their training.
-JOINT_RATE_SHARE = 0.1
+# At most. The joint stage fine-tunes two trained networks, and a higher rate makes both worse.
+JOINT_LEARNING_RATE = 1e-5
 
 
 class SelfSupervised(Objective):
@@ -62,7 +62,9 @@ class SelfSupervised(Objective):
 
     def set_stage(self, stage: str) -> None:
         self.stage = stage
-        self.rate_share = JOINT_RATE_SHARE if stage == "joint" else 1.0
+        self.rate_share = (
+            min(1, JOINT_LEARNING_RATE / self.settings.learning_rate) if stage == "joint" else 1.0
+        )
         self.model.set_stage("joint")
         if stage == "flow":
             self.model.requires_grad_(False)

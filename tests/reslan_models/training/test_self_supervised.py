@@ -135,7 +135,7 @@ def test_dis_teaches_by_default_and_a_saved_run_keeps_its_flownet(preset, tmp_pa
     assert resumed == chosen and list(resumed.epochs) == ["flow", "depth", "joint"]
 
 
-def test_the_joint_stage_moves_the_weights_a_tenth_as_far(room, tmp_path):
+def test_the_joint_stage_only_fine_tunes(room, tmp_path):
     """Adam's first step moves a weight by the learning rate."""
     shards, snapshots = room("room"), []
     one_step_each = {"flow": "flownet", "epochs": {"flow": 1, "depth": 1, "joint": 1}, "steps": 1}
@@ -150,7 +150,7 @@ def test_the_joint_stage_moves_the_weights_a_tenth_as_far(room, tmp_path):
     flow, depth, joint = snapshots
     assert (depth["heads.0.bias"] - flow["heads.0.bias"]).abs().max() == pytest.approx(1e-3, rel=0.01)
     for key in "heads.0.bias", "flownet.context.6.bias":
-        assert (joint[key] - depth[key]).abs().max() == pytest.approx(1e-4, rel=0.01)
+        assert (joint[key] - depth[key]).abs().max() == pytest.approx(1e-5, rel=0.01)
 
 
 def test_dis_only_guides_flownets_training(room, tmp_path, monkeypatch):
