@@ -174,6 +174,11 @@ class ObjectReturns:
             "Outside field: the missed objects that the sensor doesn't face or reach.",
             "Uncertain: the missed objects at which it fires enough rays that the recording can't answer.",
         ]
+        if any(each.sensor and not each.is_cast for each in map(parse_variant, self.variants)):
+            remarks.append(
+                "Selection moves each beam to the nearest real laser, which can decide whether a far object is hit. "
+                "To compare sensors, add +cast to each."
+            )
         if self.skipped:
             remarks.append(f"Skipped {counted(len(self.skipped), 'frame')}. {min(self.skipped.values())}")
         return remarks

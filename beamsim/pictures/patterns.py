@@ -55,6 +55,8 @@ def _draw(variant: Variant, title: str, lasers: LaserTable, whole: Any, close_up
         whole.plot(*_angles(directions @ turn.T), ".", markersize=1.2, **dots)
         close_up.plot(*_angles(directions), ".", markersize=2.8, **dots)
     whole.axhspan(lasers.elevations[0], lasers.elevations[-1], color="0.9", linewidth=0, zorder=0)
+    for edge in (lasers.elevations[0], lasers.elevations[-1]):  # Dense rays hide the band itself.
+        whole.axhline(edge, color="0.2", linestyle="--", linewidth=0.6)
     whole.set(xlim=(180, -180), xticks=range(-180, 181, 60))
     close_up.set(xlim=(4, -4), ylim=(-2.2, 2.2))
     headings = f"{wrapped(title, 50)}: {len(frames[0]):,} rays", "close up, along its own axis"

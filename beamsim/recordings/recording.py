@@ -250,7 +250,10 @@ class Recording(ExportLayout, ABC):
     @cached
     def _found_lasers(self) -> tuple[LaserTable | None, str | None]:
         if (cast := self.cast_sensor) and not self.options.lasers:
-            lack = f"The beams of '{cast.variant}' hold no fixed angle. Use variants that need none, such as range20."
+            lack = (
+                f"The beams of '{cast.variant}' hold no fixed angle. Use variants that need none, such as range20, "
+                "or cast a sensor, as in vlp16+cast."
+            )
             return cast.lasers, None if cast.lasers else lack
         try:
             lasers = self.options.lasers or self.own_lasers()

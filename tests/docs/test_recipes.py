@@ -43,7 +43,7 @@ def test_detection_data_for_another_sensor():
     missed = dict(
         re.findall(r"^(\S+) +(?:selection|casting) .* (\d+)% \S+ +\d+ +\d+$", variables["output"], re.M)
     )
-    assert int(missed["at128+cast"]) < int(missed["vlp16"]) and len(missed) == 4
+    assert int(missed["at128+cast"]) < int(missed["vlp16+cast"]) and len(missed) == 4
     assert "never looked" in variables["output"]
     assert variables["in_boxes"].max() > 100 and variables["on_image"].sum() > 1000
 

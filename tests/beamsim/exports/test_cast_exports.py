@@ -92,7 +92,7 @@ def test_the_command_casts_what_selection_cannot_give_and_leaves_a_linked_source
     recording = beamsim.open_recordings(tmp_path / "out/avia+forward1")[0]
     expected = RIG.lidar_to_camera[:3] @ (1, 0, 0, 1)
     assert np.allclose(recording.rig("image_02", 0).lidar_to_camera[:3, 3], expected)
-    with pytest.raises(beamsim.BeamsimError, match="no fixed angle"):
+    with pytest.raises(beamsim.BeamsimError, match=r"no fixed angle.*vlp16\+cast"):
         recording.sweep(0).select("sparse2")
 
 

@@ -121,3 +121,4 @@ def test_a_name_that_stands_for_beams_alone_is_built_with_its_step_and_range(
     assert sensor.max() <= 55 < beams_alone.max() and len(sensor) < 0.6 * len(beams_alone)
     counts = beamsim.count_object_returns(demo_tree / RAW, name, frames=1)
     assert counts.variants == [whole] and counts.share(name, near=60) == 1
+    assert "add +cast to each" in str(counts)
