@@ -48,6 +48,17 @@ def nearest_after_pooling(image, depth):
     return F.interpolate(filled[None, None], depth.shape, mode="bilinear")[0, 0].numpy()
 
 
+def overfit(shards, out, precision):
+    """The paper's own design and loss on one whole frame, without augmentation. It should learn that by heart."""
+    frame = beamsim.select_frames(shards, drives=["drive_0005"], camera="image_02", numbers=[14])
+    unchanging = {"crop": (640, 192), "jitter": 0.0, "flip": False, "batch_size": 1, "variants": ["sparse64"]}
+    as_in_paper = {"network": {"preserve_input": False}, "loss": "scale-invariant"}
+    schedule = {"epochs": {"rgb": 2, "depth": 4}, "steps": 100}
+    settings = resolve_settings("narrow", precision=precision, **unchanging, **as_in_paper, **schedule)
+    run = train(frame, settings, out / "overfit", resume=True)
+    print(reslan_models.evaluate(frame, [run, "nearest"], ["sparse64"], include_trained=True))
+
+
 def print_table(results):
     print("\nRMSE in mm")
     print(f"{'':28}" + "".join(f"{variant:>10}" for variant in VARIANTS))
@@ -62,7 +73,8 @@ def print_table(results):
 def main():
     parser = trial_parser(__doc__)
     parser.add_argument("--precision", default="bf16-mixed", help="give 32 on a processor without bfloat16")
-    parser.add_argument("--ablations", action="store_true", help=f"also train {' and '.join(ABLATIONS)}")
+    parser.add_argument("--ablations", action="store_true", help="also undo each departure from the paper")
+    parser.add_argument("--overfit", action="store_true", help="also fit frame 14 of drive 0005 alone")
     arguments = parser.parse_args()
     shards, test, out = training_shards(arguments, fuse=True), official_frames(arguments), arguments.out
 
@@ -77,6 +89,8 @@ def main():
         (out / "rmse.json").write_text(json.dumps(results, indent=1))
         print(f"{time.process_time():.0f} s of processor time so far", flush=True)
     print_table(results)
+    if arguments.overfit:
+        overfit(shards, out, arguments.precision)
 
 
 if __name__ == "__main__":
