@@ -110,7 +110,7 @@ def frame_times(scratch):
     settings = _timed_settings(epochs={"depth": 1}, steps=1, workers=0)
     run = train(scratch / "shards", settings, scratch / "one-step", report=lambda line: None)
     frames = beamsim.select_frames(scratch / "shards", subset="val")
-    for name, model in {TIMED: run}.items():
+    for name, model in {TIMED: run, "bundled": "bundled"}.items():
         completer = reslan_models.load_completer(model)
 
         def evaluate(_, completer=completer):
