@@ -18,7 +18,7 @@ class SharedPixels:
     variants: list[str]
     percent_left_out: float  # of the targets, for lying past an edge or between unobserved rays
     edges: list[Edge]
-    # For each cast variant, the percentage of the targets that lie by its unobserved rays.
+    # For each cast variant, the percentage of the targets that lie by its unobserved rays or past the source's reach.
     unobserved: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -28,7 +28,7 @@ class SharedPixels:
             return ""
         causes = []
         if any(self.unobserved.values()):
-            causes.append("where a cast sensor's rays went unobserved")
+            causes.append("where a cast sensor's rays went unobserved or past the source's reach")
         if self.edges:
             where = (f"{edge.side} {edge.degrees:+.1f} degrees for {edge.variant}" for edge in self.edges)
             causes.append(f"where the source lacks a sensor's beams: {'; '.join(where)}")

@@ -10,7 +10,7 @@ from ..shards.frame import Frame
 from ..variants import parse_variant
 from .coverage import shared_edges, within_edges
 from .limits import NO_LIMITS, Limits
-from .unobserved import lost_targets
+from .unobserved import beyond_the_source, lost_targets
 
 HIDDEN_SHARE = 0.2
 
@@ -70,7 +70,9 @@ class FrameTargets:
         self.lost: dict[str, int] = {}  # The targets that each cast variant costs the comparison.
         for name in sharing:
             if cast := frame.cast(name, method):
-                lost = lost_targets(self.target, frame.intrinsics, cast, parse_variant(name))
+                variant = parse_variant(name)
+                lost = lost_targets(self.target, frame.intrinsics, cast, variant)
+                lost |= beyond_the_source(self.target, frame, cast, variant)
                 self.covered, self.lost[name] = self.covered & ~lost, int(np.count_nonzero(lost))
 
     def input(self, variant: str) -> np.ndarray:

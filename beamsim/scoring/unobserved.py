@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry.angles import azimuths_and_elevations
-from ..geometry.camera import Matrix, back_project
+from ..geometry.camera import LIDAR_AT_CAMERA, Matrix, back_project
 from ..geometry.pixels import Pixels, pixels_from_depth
 from ..shards.cast import CastView
+from ..shards.frame import Frame
 from ..variants import Variant
 from .coverage import MAX_MARGIN
 
@@ -49,3 +50,24 @@ def lost_targets(
     is_lost &= (up + down < _COLUMN_STRIDE / 2) & (np.linalg.norm(points, axis=0) <= variant.max_range)
     lost[pixels.rows[is_lost], pixels.columns[is_lost]] = True
     return lost
+
+
+def beyond_the_source(
+    target: NDArray[np.float32], frame: Frame, cast: CastView, variant: Variant
+) -> NDArray[np.bool_]:
+    """(H, W): the targets in the sensor's range that lie farther from the recorded LiDAR than any of its returns.
+
+    The rays towards them count as empty, since the source got nothing back, but the real sensor would reach them.
+    """
+    to_camera = LIDAR_AT_CAMERA if frame.lidar_to_camera is None else frame.lidar_to_camera
+    pixels = pixels_from_depth(target)
+
+    def ranges(pixels: Pixels, lidar_to_camera: Matrix) -> NDArray[np.float32]:
+        return np.linalg.norm(back_project(*pixels, frame.intrinsics, lidar_to_camera), axis=0)
+
+    far = pixels.take(
+        np.flatnonzero(ranges(pixels, to_camera) > ranges(frame.returns.pixels, to_camera).max(initial=0))
+    )
+    beyond = np.zeros(target.shape, bool)
+    beyond[far.rows, far.columns] = ranges(far, cast.sensor_to_camera) <= variant.max_range
+    return beyond

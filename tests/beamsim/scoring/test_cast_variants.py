@@ -14,6 +14,7 @@ from beamsim.demo.street import make_street
 from beamsim.geometry.camera import project
 from beamsim.geometry.pixels import depth_from_pixels
 from beamsim.scoring.interpolation import interpolate_linear
+from beamsim.scoring.targets import FrameTargets
 from beamsim.variants.rays import rays_of
 from tests.support.trees import RAW, many_frames, one_drive, put, run
 
@@ -51,6 +52,18 @@ def test_a_narrow_field_is_charged(demo_tree, tmp_path):
     narrow, wide = (result.shared_pixels.unobserved[name] for name in variants)
     assert narrow < wide / 2
     assert result.scores[0].metrics["rmse"] > 2 * result.scores[1].metrics["rmse"]
+
+
+def test_targets_past_the_sources_reach_are_excused_within_the_sensors_range(demo_tree, tmp_path):
+    tree, variants = one_drive(demo_tree, tmp_path / "kitti"), ["at128+cast", "at128+cast+range30"]
+    for path in (tree / RAW.parent).rglob("*.bin"):  # As if the recorded LiDAR had reached 30 m.
+        scan = np.fromfile(path, "f4").reshape(-1, 4)
+        put(path, scan[np.linalg.norm(scan[:, :3], axis=1) < 30].tobytes())
+    for path in list(tree.rglob("velodyne_raw/*/*.png")):
+        path.unlink()
+    frame = beamsim.open_shards(beamsim.build(tree, tmp_path / "out", variants).path)[1]
+    long, short = (FrameTargets(frame, "laser", [name]).scored(name) for name in variants)
+    assert 25 < long.max() < 31 and short.max() > 60
 
 
 def test_returns_and_unobserved_rays_are_in_every_form_of_the_result(frames, result):
