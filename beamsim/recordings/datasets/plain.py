@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +19,7 @@ from ...plumbing.errors import BeamsimError, option
 from ..folders import Folder, name_within, subset_of
 from ..options import SourceOptions
 from ..recording import Recording
-from .plain_camera import Calibration, find_calibration, has_matrix_file, placed_lidar
+from .plain_camera import Calibration, find_calibration, has_matrix_file, heading_by_camera, placed_lidar
 from .plain_contents import SCAN_FOLDERS, contents
 from .plain_pairing import Files, key_of, paired
 
@@ -89,6 +90,8 @@ class Plain(Recording):
                 self.unmet_need = f"{self.path} needs {'; and '.join(needs)}."
         except BeamsimError as error:
             self.unmet_need = str(error)
+        with suppress(BeamsimError):  # Each frame reports bad extrinsics.
+            self.forward = heading_by_camera(self._lidar_to_camera)
         # A folder called `scans` is a part of the one above it, even when it is the only part.
         homes = [root, Folder.at(self.path.parent)] if root.name in SCAN_FOLDERS else [root]
         if poses := [

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...formats.camera_files import CameraFile, NotACameraFile, read_camera_file
 from ...formats.text import parse_numbers, read_text
-from ...geometry.camera import Matrix
+from ...geometry.camera import LIDAR_AT_CAMERA, Matrix, heading_of
 from ...geometry.extrinsics import check_mounting, checked_extrinsics
 from ...plumbing.errors import BeamsimError
 from ..folders import Folder
@@ -87,3 +87,11 @@ def placed_lidar(calibration: Calibration) -> Matrix | None:
     )
     check_mounting(transform, what, text, home)
     return transform
+
+
+def heading_by_camera(lidar_to_camera: Matrix | None) -> float:
+    """The LiDAR's x axis, unless the one camera looks another way: many LiDARs are mounted turned round."""
+    if lidar_to_camera is None or abs(lidar_to_camera[2, 2]) > 0.7:  # It looks up or down.
+        return 0.0
+    heading = heading_of(LIDAR_AT_CAMERA.T @ lidar_to_camera)
+    return heading if abs(heading) > 45 else 0.0
