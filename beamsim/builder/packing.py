@@ -21,6 +21,8 @@ from ..shards.cast import RayCounts
 from ..shards.format import image_mark, repeats_input, return_type, returns_mark
 from ..shards.manifest import Settings
 from ..sweeps.labelling import METHODS
+from ..sweeps.sweep import Sweep
+from ..variants import parse_variant
 from .casting import cast_view
 
 _UNKNOWN = np.full((4, 4), np.nan)
@@ -41,7 +43,9 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
     source, cast_variants = sources.get("depth") or sources["scan"], settings.cast_variants
     with naming(source):
         kept = {
-            name: np.zeros(len(sweep), bool) if place in cast_variants else sweep.kept(name, settings.method)
+            name: np.zeros(len(sweep), bool)
+            if place in cast_variants
+            else _kept(sweep, name, settings.method)
             for place, name in enumerate(settings.variants)
         }
     for method in METHODS:
@@ -70,11 +74,13 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
             parts["image_resized"] = resize_image(decode_image(loaded.image.data, sources["image"]), size)
     is_fused = frame.target_kind == "fused"
     scene = scenes.around(frame.number) if is_fused or cast_variants else None
+    # A depth camera's map is as good as ground truth: no pixel of it tells a cast more than the next one does.
+    is_dense = bool(cast_variants) and sweep.view.is_dense
     if cast_variants:
-        fields["target_repeats_input"] = frame.target_kind == "sparse"
+        fields["target_repeats_input"] = frame.target_kind == "sparse" and not is_dense
     if scene and is_fused:
         units = _fused_target(scene, loaded)
-        if cast_variants:
+        if cast_variants and not is_dense:
             fields["target_repeats_input"] = repeats_input(units, _own_depth(loaded))
         fields["target_units_per_metre"] = loaded.units_per_metre
         parts["target"] = np.frombuffer(encode_depth(units), np.uint8)
@@ -95,6 +101,17 @@ def pack(recording: Recording, frame: FrameRecord, settings: Settings, scenes: S
     return packed
 
 
+def _kept(sweep: Sweep, name: str, method: str) -> NDArray[np.bool_]:
+    try:
+        return sweep.kept(name, method)
+    except BeamsimError as error:
+        if not (variant := parse_variant(name)).sensor:
+            raise
+        raise BeamsimError(
+            f"{error} Or cast the sensor, which needs no lasers: {variant.label}+cast."
+        ) from error
+
+
 def _add_cast_variants(packed: Packed, variants: dict[int, str], scene: Scene, loaded: LoadedFrame) -> None:
     scene_to_camera = _lidar_to_camera(loaded) @ scene.to_stamp
     for place, name in variants.items():
@@ -103,6 +120,10 @@ def _add_cast_variants(packed: Packed, variants: dict[int, str], scene: Scene, l
         packed.fields.update(columns)
         packed.parts.update(parts)
         packed.kept[name], packed.rays[name] = len(cast.channels), cast.rays
+        if not cast.rays.fired:
+            packed.notes.append(
+                f"{parse_variant(name).label} faces away from the camera; a yaw term turns it"
+            )
 
 
 def _fused_target(scene: Scene, loaded: LoadedFrame) -> NDArray[np.uint16]:

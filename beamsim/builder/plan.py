@@ -18,7 +18,7 @@ SHARD_NAME = re.compile(r"[\w.-]+-\d{10}-[0-9a-f]{16}\.h5", re.ASCII)
 # Raising this rebuilds every shard. A new format alone doesn't need that, since the old ones stay readable.
 _REVISION = 1
 _FUSING_REVISION = 1  # Raising this rebuilds those with fused targets.
-_CASTING_REVISION = 1  # And this, those with cast variants.
+_CASTING_REVISION = 2  # And this, those with cast variants.
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 _STREET_METRES = 8.0  # The median range.
 _VEHICLE_REACH_METRES, _VEHICLE_HALF_WIDTH_METRES = 3.2, 1.6
+_SILENT_SHARE = 0.02  # Of the returns of a laser below it, and of one above.
+_LOWEST_SKY_DEGREES = -2.0
 
 
 @dataclass(eq=False, repr=False)
@@ -43,9 +45,12 @@ class Deskewed:
             return surface_of(self.xyz, *_slices(self.xyz))
         if self.rows is not None:
             channels = channels[self.rows]
-        sines = np.sin(np.radians(lasers.elevations))
-        if self.sweep.view:  # The lasers above the picture's edge may have had returns.
-            sines = sines[: max(int(channels.max(initial=0)) + 1, 2)]
+        elevations = np.array(lasers.elevations)
+        looked = _lasers_that_looked(channels, elevations, is_view=bool(self.sweep.view))
+        if not looked.all():
+            row_of = np.append(np.where(looked, np.cumsum(looked) - 1, -1), -1).astype(np.int16)
+            channels = row_of.take(channels)
+        sines = np.sin(np.radians(elevations[looked]))
         eye_height = (min(lasers.heights) + max(lasers.heights)) / 2
         return surface_of(self.xyz, channels, sines, eye_height, _firing(self.xyz, channels))
 
@@ -78,7 +83,20 @@ class Deskewed:
         return self._remembered[key]
 
     def rows_of(self, points: NDArray[Any]) -> NDArray[Any]:
-        return points if self.rows is None else self.rows[points]
+        """The rows in `sweep` of some of `xyz`. A negative number stands for no point, and gets any row."""
+        return points if self.rows is None or not len(self.rows) else self.rows.take(points, mode="clip")
+
+
+def _lasers_that_looked(channels: NDArray[Any], elevations: NDArray[Any], is_view: bool) -> NDArray[np.bool_]:
+    """A laser that is dead, or was filtered out of the recording, says nothing of what lay in its direction."""
+    counts = np.bincount(channels[::7].astype(np.intp) + 1, minlength=len(elevations) + 1)[1:]
+    most_below, most_above = np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1]
+    is_silent = counts < _SILENT_SHARE * np.minimum(most_below, most_above)
+    # The top lasers may have seen the sky: unless they point down, or passed above a picture, or others are missing.
+    is_above_all = np.arange(len(elevations)) > channels.max(initial=-1)
+    if is_view or is_silent.any() or (elevations[is_above_all] < _LOWEST_SKY_DEGREES).any():
+        is_silent |= is_above_all
+    return ~is_silent if np.count_nonzero(~is_silent) >= 2 else np.arange(len(elevations)) < 2
 
 
 def _firing(points: Points, channels: NDArray[Any]) -> float:

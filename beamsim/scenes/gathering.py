@@ -37,7 +37,7 @@ def neighbours(recording: "Recording", camera: str | None, number: int) -> list[
 
 def _map_camera(recording: "Recording", camera: str | None, number: int) -> str | None:
     cameras = [camera] if camera else recording.cameras
-    return next((name for name in cameras if number in recording.parts.get(("depth", name), ())), None)
+    return next((name for name in cameras if "depth" in recording.sources(name, number)), None)
 
 
 @dataclass(eq=False)
@@ -70,7 +70,7 @@ class _Returns:
 class Scenes:
     """A recording's scenes. It holds the sweeps of the last one, which the next frame mostly shares.
 
-    Where a frame has no scan, its sweep is `camera`'s sparse map. A scene depends on its own sweeps alone.
+    Where a frame has no scan or no extrinsics, its sweep is `camera`'s map. A scene depends on its own sweeps alone.
     """
 
     def __init__(self, recording: "Recording", camera: str | None = None) -> None:
@@ -79,7 +79,9 @@ class Scenes:
 
     def around(self, number: int, leave_out: bool = False) -> Scene:
         returns, left_out = {number: self._read(number)}, self._beyond_gaps(number)
-        for other in neighbours(self._recording, self._camera, number):
+        # A dense map has little to gain, and another view of a room can fit it at a wrong place.
+        is_dense = (view := returns[number].sweep.view) and view.is_dense
+        for other in [] if is_dense else neighbours(self._recording, self._camera, number):
             try:
                 if other not in left_out:
                     returns[other] = self._read(other)
@@ -132,8 +134,17 @@ class Scenes:
         return dict.fromkeys(beyond, "a gap in time lies between")
 
 
+def _has_placed_scan(recording: "Recording", camera: str | None, number: int) -> bool:
+    """Without extrinsics a scan can't be brought into the camera's picture, where a map beside it already is."""
+    if number not in recording.scans:
+        return False
+    if not (camera and _map_camera(recording, camera, number)):
+        return True
+    return recording.rig(camera, number).lidar_to_camera is not None
+
+
 def _read(recording: "Recording", camera: str | None, number: int) -> _Returns:
-    if number in recording.scans:
+    if _has_placed_scan(recording, camera, number):
         sweep = recording.sweep_of(recording.read_scan(number), number)
         sweep.times, sweep.motion = recording.point_times(sweep, number), recording.motion(number)
         with suppress(BeamsimError):  # Registration can do without it.

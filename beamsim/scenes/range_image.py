@@ -17,6 +17,9 @@ f32, u32 = np.float32, np.uint32
 Picture = NDArray[np.float32]  # (rows, columns)
 
 NOT_LOOKED = f32(-1)  # In place of a nearness. Where a laser fired and nothing came back, it is 0.
+# The most that a sweep is taken to have seen past its top and bottom lasers, in sine: a degree. Some LiDARs have ten
+# degrees between their outer lasers.
+PAST_THE_EDGE = f32(0.0175)
 
 # Two returns are of one surface if the line through them is steep to the ray, or if it goes on as the line to the
 # next return does, or if it is level and well below the LiDAR, as a road is.
@@ -247,5 +250,5 @@ def _reaches(nearness: Picture, sines: Picture, joined: NDArray[np.bool_]) -> tu
             share = _ROOF_SHARE if hides & is_roof else f32(0.5)
             up[i], down[i] = gap * share, gap * (f32(1) - share)
     for i in range(columns):
-        over[-1, i], under[0, i] = under[-1, i], over[0, i]
+        over[-1, i], under[0, i] = min(under[-1, i], PAST_THE_EDGE), min(over[0, i], PAST_THE_EDGE)
     return over, under

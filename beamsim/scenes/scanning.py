@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..channels.lasers import LaserTable
 from ..formats.fields import intensities_of, moved_to
 from ..geometry.camera import Matrix
 from ..geometry.scans import as_scan
+from ..plumbing.errors import BeamsimError
 from ..sweeps.labelling import Labels
 from ..sweeps.sweep import Casting, Sweep
 from ..variants import Variant
@@ -28,7 +30,8 @@ def scan(
     scene: "Scene", variant: Variant | str, within: Within | None = None, to_scene: Matrix | None = None
 ) -> Sweep:
     variant = as_cast(variant)
-    sensor = variant.cast_sensor(scene.lasers, variant.step or _source_step(scene))
+    source_lasers = None if variant.sensor else _source_lasers(scene)
+    sensor = variant.cast_sensor(source_lasers, variant.step or _source_step(scene))
     rays = rays_of(variant, sensor, scene.number)
     if to_scene is None:
         to_scene = _placed(scene, variant)
@@ -64,6 +67,16 @@ def scan(
         known_labels={"laser": Labels(lasers, channels.astype(lasers.channel_type))},
         casting=Casting(to_scene, len(returned), empty, unobserved, hits.numbers, hits.indices),
     )
+
+
+def _source_lasers(scene: "Scene") -> LaserTable | None:
+    """Depth maps are taken for a known LiDAR's until they fail to show its lasers, as a depth camera's do."""
+    if scene.sweeps and (sweep := scene.sweeps[0].returns.sweep).view:
+        try:
+            sweep.labels("laser")
+        except BeamsimError:
+            return None
+    return scene.lasers
 
 
 def _source_step(scene: "Scene") -> float:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..geometry.camera import Matrix, Points
 from ..plumbing.jit import inlined, kernel
-from .range_image import RangeImage, column_of, range_image
+from .range_image import PAST_THE_EDGE, RangeImage, column_of, range_image
 
 f32, u32 = np.float32, np.uint32
 Vector = tuple[Any, Any, Any]
@@ -48,8 +48,9 @@ def surface_of(
     image = range_image(points, rows.astype(np.int16), row_sines.astype(f32), eye_height, firing)
     columns = image.nearness.shape[1]
     azimuths = (np.arange(columns, dtype=f32) + f32(0.5)) * f32(2 * np.pi / columns) - f32(np.pi)
-    padded = np.concatenate([2 * row_sines[:1] - row_sines[1], row_sines, 2 * row_sines[-1:] - row_sines[-2]])
-    edges = ((padded[1:] + padded[:-1]) / 2).astype(f32)
+    half_gaps = np.diff(row_sines) / 2
+    below, above = np.minimum(half_gaps[[0, -1]], PAST_THE_EDGE)
+    edges = np.array([row_sines[0] - below, *(row_sines[:-1] + half_gaps), row_sines[-1] + above], f32)
     return Surface(image, np.array([np.cos(azimuths), np.sin(azimuths)]), edges, f32(eye_height))
 
 

@@ -28,6 +28,12 @@ class View(NamedTuple):
     intrinsics: Matrix
     lidar_to_camera: Matrix | None
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether a third of its pixels have depth, as a depth camera's do. A LiDAR's cover a twentieth."""
+        rows, columns, _ = self.pixels
+        return 3 * len(rows) > (int(rows.max(initial=0)) + 1) * (int(columns.max(initial=0)) + 1)
+
 
 class Casting(NamedTuple):
     """How a sweep came about that was cast into a scene. Each ray gave a point, is empty, or is unobserved."""
