@@ -75,6 +75,6 @@ def _continued_upwards(log_depth: Map, rows: int) -> Map:
 def _least_error(returns: Map, top: int, size: tuple[int, int]) -> Map:
     """It grows with the distance from the returns' convex hull."""
     outside = np.ones(size[::-1], np.uint8)
-    cells = np.rint(returns[:2].T + [0, top]).astype(np.int32, order="C")
+    cells = np.rint(returns[:2].T + np.array([0, top])).astype(np.int32, order="C")
     cv2.fillConvexPoly(outside, cv2.convexHull(cells.clip(0, np.array(size, np.int32) - 1)), 0)
     return np.minimum(cv2.distanceTransform(outside, cv2.DIST_L2, 3) * np.float32(_ERROR_PER_CELL), 1)
