@@ -10,6 +10,7 @@ from ..plumbing.jit import inlined, kernel
 f32 = np.float32
 
 _SPREAD_METRES, _SPREAD_SHARE = f32(0.16), f32(0.016)  # Two sweeps' hits on one surface are within this.
+_CLEAR_MAJORITY = f32(0.6)
 _MOST_SWEEPS = 64
 
 
@@ -45,11 +46,8 @@ def agreed(opinions: Opinions, number: int) -> Agreed:
     count, found = np.count_nonzero(latest >= 0), 0
     rays, ranges, support = np.empty(count, np.intp), np.empty(count, f32), np.empty(count, np.uint8)
     numbers, indices = np.empty(count, np.int32), np.empty(count, np.int32)
-    places, metres, weights = (
-        np.empty(_MOST_SWEEPS, np.int32),
-        np.empty(_MOST_SWEEPS, f32),
-        np.empty(_MOST_SWEEPS, f32),
-    )
+    places = np.empty(_MOST_SWEEPS, np.int32)
+    metres, weights = np.empty(_MOST_SWEEPS, f32), np.empty(_MOST_SWEEPS, f32)
     for ray in range(len(latest)):
         at, hits, whole = latest[ray], 0, f32(0)
         while at >= 0:
@@ -59,6 +57,7 @@ def agreed(opinions: Opinions, number: int) -> Agreed:
             at = previous[at]
         if not hits:
             continue
+        # Find the hit that has the most weight around it, and then settle on the mean of that cluster.
         most, best, centre = f32(0), 0, f32(0)
         for candidate in range(hits - 1, -1, -1):
             total, moment = f32(0), f32(0)
@@ -67,16 +66,13 @@ def agreed(opinions: Opinions, number: int) -> Agreed:
                 total, moment = total + weight, moment + weight * metres[other]
             if total > most:
                 most, best, centre = total, candidate, moment / total
-            if total > f32(0.6) * whole:
+            if total > _CLEAR_MAJORITY * whole:
                 break
         total, moment, votes = f32(1e-9), f32(0), 0
         for other in range(hits):
             weight = weights[other] * _closeness(metres[other], centre)
-            total, moment, votes = (
-                total + weight,
-                moment + weight * (metres[other] - centre),
-                votes + (weight > 0),
-            )
+            total, moment = total + weight, moment + weight * (metres[other] - centre)
+            votes += weight > 0
         rays[found], ranges[found], support[found] = ray, centre + moment / total, votes
         numbers[found], indices[found] = all_numbers[places[best]], all_indices[places[best]]
         found += 1

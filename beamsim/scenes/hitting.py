@@ -38,7 +38,7 @@ def hit(
     """
     m, scratch, columns = to_scene.astype(f32), np.ones(_SCRATCH_END, f32), u32(bundle.columns)
     m[:3, 3] -= bundle.centre
-    # Helpers in the inner loops take numbers only: each array that one took would be counted and released.
+    # Helpers in the inner loops take numbers only: numba would count references to any array that they took.
     starts, taken, directions, offsets = bundle.starts, bundle.taken, bundle.directions, bundle.offsets
     has_offsets, returns = bundle.radius > 0, surface.image.points.ravel()
     for first in range(0, len(cells), BLOCK):
@@ -62,25 +62,15 @@ def hit(
                         for ray in range(starts[u32(row * columns + left)], starts[u32(row * columns + end)]):
                             if ends[ray] <= closest:
                                 continue
+                            direction = directions[ray, 0], directions[ray, 1], directions[ray, 2]
                             seen = centre
                             if has_offsets:
-                                seen = (
-                                    centre[0] - offsets[ray, 0],
-                                    centre[1] - offsets[ray, 1],
-                                    centre[2] - offsets[ray, 2],
-                                )
-                            metres, is_front = _meet(
-                                (directions[ray, 0], directions[ray, 1], directions[ray, 2]),
-                                seen,
-                                side,
-                                up,
-                                bulge,
-                            )
+                                seen = _less(centre, (offsets[ray, 0], offsets[ray, 1], offsets[ray, 2]))
+                            metres, is_front = _meet(direction, seen, side, up, bulge)
+                            met = point if is_front else np.int32(BACK_FACE)
                             is_first = metres < ends[ray]
                             ends[ray] = metres if is_first else ends[ray]
-                            points[ray] = (
-                                (point if is_front else np.int32(BACK_FACE)) if is_first else points[ray]
-                            )
+                            points[ray] = met if is_first else points[ray]
                 if right < columns:
                     break
                 left, right = u32(0), u32(right - columns)
@@ -116,6 +106,11 @@ def _find_cells(
         scratch[_BOTTOM + i] = np.floor(max((sine - rise - lowest) * rows_per_sine, f32(0)))
         scratch[_TOP + i] = np.floor(min((sine + rise - lowest) * rows_per_sine, last_row))
         scratch[_CLOSEST + i] = closest
+
+
+@inlined
+def _less(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
 @inlined
