@@ -21,6 +21,8 @@ def novel_cells(neighbour: Deskewed, to_own: Matrix, own: Deskewed | None) -> ND
     if own and len(neighbour.xyz[0]):
         verdicts = compare(own.grid, _taken(neighbour.xyz, asked.ravel()), to_own).reshape(asked.shape)
         is_novel = (verdicts == BEHIND) | (verdicts == UNSEEN) | (asked < 0)
+        if own.sweep.view:  # The picture's edge cuts across the road, so overlap there by a row.
+            is_novel[1:] |= is_novel[:-1].copy()
     return _cells_beside(is_novel, image.nearness, neighbour.vehicle)
 
 

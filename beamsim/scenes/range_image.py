@@ -208,7 +208,9 @@ def _vertical_slopes(nearness: Picture, sines: Picture) -> tuple[Picture, Pictur
             low, high, apart = lows[i], highs[i], high_sines[i] - low_sines[i]
             is_line = _are_within(low, high, _MOST_VERTICAL) & (apart > f32(5e-4))
             low_z, high_z, run = low_sines[i] / low, high_sines[i] / high, f32(1) / high - f32(1) / low
-            is_road = (abs(high_z - low_z) < _ROAD_SLOPE * run) & (max(low_z, high_z) < -_ROAD_BELOW_METRES)
+            # Two lasers put one road at slightly different heights, and a bumper's ray would slip under the step.
+            is_level = abs(high_z - low_z) < _ROAD_SLOPE * run + _NOISE_METRES
+            is_road = is_level & (max(low_z, high_z) < -_ROAD_BELOW_METRES)
             line[i] = (high - low) / apart if is_line else _NO_LINE
             joins[i] = is_line & (_is_steep(low, high, min(apart, _WIDEST_RADIANS)) | is_road)
     for row in range(2, height + 1):

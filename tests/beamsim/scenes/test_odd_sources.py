@@ -119,3 +119,10 @@ def test_a_depth_cameras_map_stands_alone(real_data, tmp_path):
         put(tmp_path / f"depth/{number}.png", path)
     put(tmp_path / "intrinsics.txt", "518.86 519.47 325.58 253.74")
     assert list(beamsim.open_recordings([tmp_path], depth_unit="mm")[0].scene(0).poses) == [0]
+
+
+@pytest.mark.parametrize(("source", "number"), [("kitti_raw", 5), ("kitti_depth", 11)])
+def test_no_beam_from_the_bumper_slips_through_a_real_road(real_data, source, number):
+    scene, ahead = beamsim.open_recordings([real_data / source])[0].scene(number), np.arange(-10, 10, 0.2)
+    ranges = scene.cast([2, 0, scene.road_level + 0.6], towards(ahead, np.arange(-10, -3, 0.05)))
+    assert np.isfinite(ranges).reshape(-1, len(ahead)).mean(axis=1).min() > 0.6
