@@ -153,7 +153,7 @@ def _notes(frames: Selection, completers: Sequence[Scored], method: str) -> list
     """What a reader must know before quoting the figures."""
     notes = []
     if frames.target_kind == "fused" and (
-        repeating := sum(hides_returns(frames.shards[index]) for index in frames.indices)
+        repeating := sum(hides_returns(frames.shards[index].at_source()) for index in frames.indices)
     ):
         notes.append(
             f"In {counted(repeating, 'frame')} the target is mostly the frame's own returns, "

@@ -118,7 +118,7 @@ def _variant_of(folder: Path, known: list[str]) -> str | None:
 
 def _check_record(folder: Path, record: dict[str, Any], frames: Selection, method: str) -> None:
     if not record.get("hide_returns") and any(
-        hides_returns(frames.shards[index]) for index in frames.indices
+        hides_returns(frames.shards[index].at_source()) for index in frames.indices
     ):
         raise BeamsimError(
             f"{folder}: these frames have no ground truth, so they are scored on returns that the model must "

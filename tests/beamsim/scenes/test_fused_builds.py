@@ -90,6 +90,16 @@ def test_a_target_without_neighbours_gives_no_marks_for_copying(tree, tmp_path):
     assert not (targets.input("sparse64") * targets.scored("sparse64")).any()
 
 
+def test_small_stored_images_do_not_make_a_target_pass_for_the_input(tree, tmp_path):
+    out = beamsim.build(tree / "2011_09_26", tmp_path / "shards", fuse=True, image_size=(160, 48)).path
+    frames = beamsim.select_frames(out, camera="image_02", numbers=[2])
+    assert frames.shards[frames.indices[0]].target_repeats_input  # At that size, but not where it is scored.
+    assert not any("hidden" in note for note in beamsim.evaluate(frames, "nearest", ["sparse16"]).notes)
+    beamsim.predict_shards(frames, "nearest", tmp_path / "saved", ["sparse16"])
+    saved = beamsim.evaluate(frames, variants=["sparse16"], predictions=tmp_path / "saved")
+    assert not any("hid" in note for note in saved.notes)
+
+
 def test_it_is_scored_drawn_and_exported_as_its_own_kind(fused, tmp_path):
     shards = beamsim.open_shards(fused)
     assert beamsim.evaluate(shards, ["nearest"], ["sparse16"]).target_kind == "fused"
