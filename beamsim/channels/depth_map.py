@@ -10,6 +10,7 @@ from ..geometry.camera import Matrix, back_project
 from ..geometry.motion import Motion, reskew
 from ..geometry.pixels import Pixels
 from ..plumbing.errors import BeamsimError, option
+from ..plumbing.jit import kernel
 from .cones import (
     CLIMBING_STARTS,
     LEVEL_STARTS,
@@ -19,7 +20,7 @@ from .cones import (
     nearest_cones,
     spread_sample,
 )
-from .lasers import HDL64E, LaserTable
+from .lasers import HDL64E, Cones, LaserTable
 from .rigs import kitti_extrinsics
 
 # Rounding to a pixel moves a return by up to half of one; a wrong rig leaves a third of them this close.
@@ -74,18 +75,13 @@ def fit_rig(pixels: Pixels, intrinsics: Matrix, lidar_to_camera: Matrix | None, 
             "Filter it before cropping or thinning it",
         )
 
-    sample = pixels.take(spread_sample(len(pixels.rows)))
+    chosen = spread_sample(len(pixels.rows))
     best_share = 0.0
     for origin, (speed, climb) in _STARTS:
         shifted, fits = _with_origin(intrinsics, origin) if origin else intrinsics, []
         for candidate in candidates:
-            motion, share, cost = fit_motion(
-                back_project(*sample, shifted, candidate),
-                lasers.cones,
-                speed,
-                climb,
-                tolerance,
-                _SETTLED * tolerance,
+            motion, share, cost = _fit_sample(
+                *pixels, chosen, shifted, candidate, lasers.cones, speed, climb, tolerance
             )
             if is_drivable(motion):
                 best_share = max(best_share, share)
@@ -110,3 +106,20 @@ def _with_origin(intrinsics: Matrix, origin: float) -> Matrix:
     shifted = intrinsics.copy()
     shifted[:2, 2] -= origin
     return shifted
+
+
+@kernel
+def _fit_sample(
+    rows: NDArray[np.uint16],
+    columns: NDArray[np.uint16],
+    metres: NDArray[np.float32],
+    chosen: NDArray[np.intp],
+    intrinsics: Matrix,
+    lidar_to_camera: Matrix,
+    cones: Cones,
+    speed: float,
+    climb: float,
+    tolerance: float,
+) -> tuple[Motion, float, float]:
+    points = back_project(rows[chosen], columns[chosen], metres[chosen], intrinsics, lidar_to_camera)
+    return fit_motion(points, cones, speed, climb, tolerance, _SETTLED * tolerance)

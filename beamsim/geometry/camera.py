@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..plumbing.errors import BeamsimError
-from ..plumbing.jit import kernel
+from ..plumbing.jit import inlined, kernel
 from .pixels import KITTI_UNITS_PER_METRE, Pixels, Size
 
 if TYPE_CHECKING:
@@ -93,16 +93,32 @@ def back_project(
     fx, skew, cx = f32(intrinsics[0, 0]), f32(intrinsics[0, 1]), f32(intrinsics[0, 2])
     fy, cy = f32(intrinsics[1, 1]), f32(intrinsics[1, 2])
     points = np.empty((3, len(rows)), f32)
-    for axis in range(3):
-        # The inverse of a rigid transform: the transposed rotation, after taking away the translation.
-        a, b, c = lidar_to_camera[0, axis], lidar_to_camera[1, axis], lidar_to_camera[2, axis]
-        shift = f32(a * lidar_to_camera[0, 3] + b * lidar_to_camera[1, 3] + c * lidar_to_camera[2, 3])
-        out = points[axis]
-        for i in range(len(rows)):
-            y = (f32(rows[i]) - cy) / fy
-            x = (f32(columns[i]) - cx - skew * y) / fx
-            out[i] = (f32(a) * x + f32(b) * y + f32(c)) * metres[i] - shift
+    xs, ys, zs = points[0], points[1], points[2]
+    to_x, to_y, to_z = (
+        _inverse_row(lidar_to_camera, 0),
+        _inverse_row(lidar_to_camera, 1),
+        _inverse_row(lidar_to_camera, 2),
+    )
+    for i in range(len(rows)):
+        y = (f32(rows[i]) - cy) / fy
+        x = (f32(columns[i]) - cx - skew * y) / fx
+        depth = metres[i]
+        xs[i], ys[i], zs[i] = _along(to_x, x, y, depth), _along(to_y, x, y, depth), _along(to_z, x, y, depth)
     return points
+
+
+@inlined
+def _inverse_row(transform: Matrix, axis: int) -> tuple[Any, ...]:
+    """The inverse of a rigid transform is the transposed rotation, after taking away the translation."""
+    a, b, c = transform[0, axis], transform[1, axis], transform[2, axis]
+    shift = a * transform[0, 3] + b * transform[1, 3] + c * transform[2, 3]
+    return np.float32(a), np.float32(b), np.float32(c), np.float32(shift)
+
+
+@inlined
+def _along(row: tuple[Any, ...], x: Any, y: Any, depth: Any) -> Any:
+    a, b, c, shift = row
+    return (a * x + b * y + c) * depth - shift
 
 
 def project(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..plumbing.errors import BeamsimError
-from ..plumbing.jit import kernel
+from ..plumbing.jit import inlined, kernel
 from .bits import LANES, count_bits, prefetch, returns_mask, write_sums
 
 Size = tuple[int, int]  # width, height
@@ -99,13 +99,7 @@ def _find_returns(values: NDArray[Any], width: int, scale: float) -> tuple[NDArr
             masks[occupied], starts[occupied] = mask, start
             occupied += np.uint64(mask != 0)
         for word in range(occupied):
-            mask, start = masks[word], starts[word]
-            for shift in range(
-                0, LANES, 8
-            ):  # Eight indices for each byte. The next overwrites the spare ones.
-                byte = (mask >> np.uint64(shift)) & np.uint64(255)
-                write_sums(found, count, _SET_BITS[byte], np.uint32(start + shift))
-                count += count_bits(byte)
+            count = _append_set_bits(found, count, masks[word], starts[word])
         for i in range(before, count):  # While the block is still in the cache.
             metres[np.uint64(i)] = np.float32(values[found[np.uint64(i)]]) * np.float32(scale)
     for index in range(whole, len(values)):
@@ -113,6 +107,16 @@ def _find_returns(values: NDArray[Any], width: int, scale: float) -> tuple[NDArr
         count += 0 < values[index] < np.inf
     rows, columns = rows_and_columns(found[:count], width)
     return rows, columns, metres[:count]
+
+
+@inlined
+def _append_set_bits(indices: NDArray[np.uint32], count: int, mask: Any, start: int) -> int:
+    """Write `start` plus the place of each set bit after the first `count` indices, and give the new count."""
+    for shift in range(0, LANES, 8):  # Eight for each byte. The next byte overwrites the spare ones.
+        byte = (mask >> np.uint64(shift)) & np.uint64(255)
+        write_sums(indices, count, _SET_BITS[byte], np.uint32(start + shift))
+        count += count_bits(byte)
+    return count
 
 
 @kernel
@@ -174,9 +178,12 @@ def copy_kept(
     out: NDArray[Any],
 ) -> None:
     # Listing the kept returns first takes no branch, and spares the memory traffic of the others.
-    kept, count = np.empty(len(keep) + 1, np.uint32), np.uint64(0)
-    for i in range(len(keep)):
+    flags, whole = np.ascontiguousarray(keep).view(np.uint8), len(keep) // LANES * LANES
+    kept, count = np.empty(len(keep) + 8, np.uint32), 0
+    for start in range(0, whole, LANES):
+        count = _append_set_bits(kept, count, returns_mask(flags, start), start)
+    for i in range(whole, len(keep)):
         kept[count] = i
-        count += np.uint64(keep[i])
-    for i in kept[:count]:
-        out[rows[i], columns[i]] = source[rows[i], columns[i]]
+        count += keep[i]
+    for index in kept[:count]:
+        out[rows[index], columns[index]] = source[rows[index], columns[index]]
