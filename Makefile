@@ -19,8 +19,9 @@ test: $(VENV)/.everything docs
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+# The tables of docs/speed.md: on the demo, or on the real samples if BEAMSIM_TEST_DATA is set.
 benchmarks: $(VENV)/.everything
-	$(BIN)/python -m benchmarks $(BEAMSIM_TEST_DATA)
+	$(BIN)/python -m benchmarks $(if $(BEAMSIM_TEST_DATA),--data "$(BEAMSIM_TEST_DATA)")
 
 # Tries everything that uses a GPU, on the demo, and writes build/gpu-check.txt for you to send us.
 .PHONY: gpu-check

@@ -10,8 +10,9 @@ from rosbags.highlevel import AnyReader
 import beamsim
 from tests.support.bags import kitti_messages, typestore, write_bag
 
+from .data import sized
 from .formats import from_fields
-from .harness import BEAMSIM, peak_megabytes, per_item, process
+from .harness import BEAMSIM, per_item, seconds_and_megabytes
 
 FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
 KINDS = {
@@ -77,21 +78,21 @@ def looped(drive, frames):
 
 def rows(data, scratch):
     drive = data / "kitti_raw/2011_09_26/2011_09_26_drive_0005_sync"
+    count = sized(data, 100, 20)
     for kind, name in KINDS.items():
-        path = write_bag(scratch / "bag/drive", kind, looped(drive, 100))
+        path = write_bag(scratch / "bag/drive", kind, looped(drive, count))
         np.testing.assert_equal(ours(path), plain(path))
-        times = per_item([path], ours, plain, rounds=5)
-        yield f"a KITTI frame from {name}", *(seconds / 100 for seconds in times), None
+        times = per_item([path], ours, plain, rounds=3)
+        yield f"a KITTI frame from {name}", *(seconds / count for seconds in times), None
         shutil.rmtree(scratch / "bag")
 
     for kind in ("ros1", "sqlite3", "mcap"):
-        for frames in (200, 2000):
+        for frames in sized(data, (200, 2000), (20,)):
             path = write_bag(scratch / "bag/drive", kind, looped(drive, frames))
             build = BEAMSIM, "build", path, "--no-images", "--out"
-            megabytes = peak_megabytes(*build, scratch / "bag/first")
-            seconds = process(*build, scratch / "bag/second")
+            seconds, megabytes = seconds_and_megabytes(*build, scratch / "bag/shards")
             yield (
-                f"`build`, {frames:,} frames of {KINDS[kind]} ({megabytes:.0f} MB at most)",
+                f"`beamsim build`, {frames:,} frames of {KINDS[kind]} ({megabytes:.0f} MB at most)",
                 seconds,
                 None,
                 None,

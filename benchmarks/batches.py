@@ -1,6 +1,5 @@
-"""Another variant for each sample of a batch, against `filter_depth` on one map after another. In CPU time."""
+"""Another variant for each sample of a batch, against `filter_depth` on one map after another."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,7 +43,7 @@ def timings(shards: beamsim.Shards, variants: list[str], size: tuple[int, int]) 
 
     assert torch.equal(transform.apply(batch, variants)["depth"], one_by_one(None))
     rivals = transform, one_by_one, lambda _: np.empty(batch["depth"].shape, np.float32).fill(0)
-    return [seconds / BATCH for seconds in per_item([batch] * 20, *rivals, clock=time.process_time)]
+    return [seconds / BATCH for seconds in per_item([batch] * 20, *rivals)]
 
 
 def rows(data: Path, scratch: Path) -> Iterator[tuple]:

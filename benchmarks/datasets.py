@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import beamsim
 
+from .data import Skipped, samples_beside
 from .harness import per_item
 
 
@@ -61,6 +62,8 @@ def read_file(drive):
 
 
 def rows(data, scratch):
-    samples = data.with_name("samples")
+    samples = samples_beside(data)
+    if not samples.is_dir():
+        raise Skipped("it needs real samples of KITTI-360 and Argoverse 2.")
     yield from kitti_360_rows(samples / "kitti360")
     yield from argoverse_rows(samples / "argoverse2")

@@ -14,11 +14,11 @@ from pypcd4 import Encoding, PointCloud
 import beamsim
 
 from . import trees
-from .harness import copying_floor, emptied, files_in, per_frame
+from .data import link, sized
+from .harness import copy_files, emptied, files_in, per_frame
 
 STEPS = {"sparse32": 2, "sparse16": 4}
 VARIANTS = list(STEPS)
-FRAMES = 128
 
 
 def plain_kitti(shards: beamsim.Shards, out: Path) -> None:
@@ -73,7 +73,7 @@ def our_show(shards: beamsim.Shards, out: Path) -> None:
     beamsim.write_image(out / "show.png", beamsim.draw_frame(shards[0], VARIANTS))
 
 
-def show_floor(shards: beamsim.Shards, picture: np.ndarray, out: Path) -> None:
+def show_baseline(shards: beamsim.Shards, picture: np.ndarray, out: Path) -> None:
     """Decode the image, and encode the finished picture."""
     _ = shards[0].image
     beamsim.write_image(out / "show.png", picture)
@@ -81,11 +81,12 @@ def show_floor(shards: beamsim.Shards, picture: np.ndarray, out: Path) -> None:
 
 def rows(data: Path, scratch: Path) -> Iterator[tuple]:
     cv2.setNumThreads(1)
-    maps = trees.renumbered(data / "kitti_depth", scratch / "maps", FRAMES // 2)
+    count = sized(data, 64, 16)
+    maps = trees.renumbered(data / "kitti_depth", scratch / "maps", count // 2)
     shards = beamsim.open_shards(beamsim.build(maps, scratch / "shards", VARIANTS).path)
-    files = list(islice(cycle(sorted((data / "kitti_raw").rglob("*.bin"))), FRAMES))
+    files = list(islice(cycle(sorted((data / "kitti_raw").rglob("*.bin"))), count))
     for index, path in enumerate(files):  # Scans alone, as the plain versions get them.
-        trees.link(scratch / f"scans/training/velodyne/{index:06d}.bin", path)
+        link(scratch / f"scans/training/velodyne/{index:06d}.bin", path)
     of_shards, of_scans = (shards.path, files_in(shards.path)), (scratch / "scans", files)
     for task, (source, inputs), options, plain in (
         ("depth folders", of_shards, {"format": "kitti"}, partial(plain_kitti, shards)),
@@ -97,12 +98,12 @@ def rows(data: Path, scratch: Path) -> Iterator[tuple]:
         ours = partial(beamsim.export, source, variants=VARIANTS, workers=1, **options)
         frames = ours(sample := emptied(scratch / "sample")).frames
         written = {path.stat().st_ino: path.read_bytes() for path in files_in(sample)}
-        floor = partial(copying_floor, inputs, list(written.values()))
-        yield f"`export`, {task}", *per_frame(frames, scratch / "out", ours, plain, floor)
+        baseline = partial(copy_files, inputs, list(written.values()))
+        yield f"`export`, {task}", *per_frame(frames, scratch / "out", ours, plain, baseline, rounds=3)
     drive = next(data.glob("kitti_raw/*/*0009*"))
     shards = beamsim.open_shards(beamsim.build(drive, scratch / "imaged", VARIANTS).path)
-    floor = partial(show_floor, shards, beamsim.draw_frame(shards[0], VARIANTS))
+    baseline = partial(show_baseline, shards, beamsim.draw_frame(shards[0], VARIANTS))
     yield (
         "`show`",
-        *per_frame(1, scratch / "out", partial(our_show, shards), partial(plain_show, shards), floor),
+        *per_frame(1, scratch / "out", partial(our_show, shards), partial(plain_show, shards), baseline),
     )

@@ -8,6 +8,7 @@ from pypcd4 import PointCloud
 
 import beamsim
 
+from .data import Skipped, samples_beside
 from .harness import per_item
 
 
@@ -40,7 +41,7 @@ def plain_five_columns(path):
 
 
 def rows(data, scratch):
-    samples = data.with_name("samples")
+    samples = samples_beside(data)
     kitti = sorted(data.glob("kitti_raw/*/*0009*/velodyne_points/data/*"))
     for path in kitti:
         np.save(scratch / f"{path.stem}.npy", plain_four_columns(path)[0])
@@ -48,12 +49,14 @@ def rows(data, scratch):
         ("`.bin`, KITTI", kitti, plain_four_columns),
         ("`.pcd.bin`, nuScenes", data.glob("nuscenes/samples/LIDAR_TOP/*"), plain_five_columns),
         ("`.npy`, KITTI", scratch.glob("*.npy"), plain_npy),
-        ("binary PCD, VLP-16", [data / "pcd/vlp16_ring.pcd"], plain_pcd),
+        ("binary PCD, VLP-16", data.glob("pcd/vlp16_ring.pcd"), plain_pcd),
         ("binary PCD, x, y and z alone", samples.glob("ringless/[oqx]t*/*.pcd"), plain_pcd),
         ("compressed PCD, Pandar64", samples.glob("pandar64/open_sky/*.pcd"), plain_pcd),
         ("ASCII PCD, Ouster", samples.glob("ouster/*.pcd"), plain_pcd),
         ("binary PLY, Ouster", samples.glob("rellis3d/*.ply"), plain_ply),
     ):
-        paths = sorted(found)
+        if not (paths := sorted(found)):
+            yield Skipped(f"{task}, which needs real files.")
+            continue
         np.testing.assert_equal(beamsim.read_scan(paths[0]), plain(paths[0]))
         yield f"`read_scan`, {task}", *per_item(paths, beamsim.read_scan, plain, Path.read_bytes, rounds=51)

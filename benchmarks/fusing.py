@@ -1,9 +1,7 @@
 """Fused targets. `python -m benchmarks.fusing DATA` prints their accuracy; `samples` must lie beside DATA."""
 
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,31 +11,28 @@ from beamsim.scenes.target import fused_depth
 from tests.support.fusing import FRAMES, against_kitti, kitti_frame, read_metres, share_wrong, without_oxts
 
 from . import plain_fusing
+from .data import is_demo
+from .harness import per_item
 
 
 def ours(recording, number, rig):
     return fused_depth(recording.scene(number), rig.intrinsics, rig.lidar_to_camera, rig.size)
 
 
-def cpu_seconds(*rivals, rounds=3):
-    """Each rival's median, after a round to warm up. They take turns."""
-    times = [[] for _ in rivals]
-    for _ in range(rounds + 1):
-        for rival, seconds in zip(rivals, times, strict=True):
-            started = time.process_time()
-            rival()
-            seconds.append(time.process_time() - started)
-    return [statistics.median(seconds[1:]) for seconds in times]
-
-
 def rows(data, scratch):
-    for drive, number in FRAMES:
-        recording, rig, _ = kitti_frame(data, drive, number)
-        frame = recording, number, rig
-        seconds = cpu_seconds(
-            lambda frame=frame: ours(*frame), lambda frame=frame: plain_fusing.fused_depth(*frame)
+    if is_demo(data):
+        (recording,) = beamsim.open_recordings(next(data.glob("kitti_raw/*/*0005*")))
+        frames = {"the demo's frame 10": (recording, 10, recording.rig("image_02", 10))}
+    else:
+        frames = {}
+        for drive, number in FRAMES:
+            recording, rig, _ = kitti_frame(data, drive, number)
+            frames[f"{drive}/{number}"] = recording, number, rig
+    for name, frame in frames.items():
+        times = per_item(
+            [frame], lambda frame: ours(*frame), lambda frame: plain_fusing.fused_depth(*frame), rounds=3
         )
-        yield f"Fuse {drive}/{number} on its own, from its eleven files", *seconds, None
+        yield f"fusing {name} on its own, from its eleven files", *times, None
 
 
 def accuracy(data):

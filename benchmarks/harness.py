@@ -1,10 +1,7 @@
-"""Timing and printing. Where rivals are quick they take turns, so that a busy machine slows all alike.
-
-A row is a task and three times in seconds: beamsim's, the plain version's and the floor's. Either of the
-last two may be None.
-"""
+"""Timing. Rivals take turns and are charged CPU time, so that a busy machine slows all alike, and little."""
 
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -29,7 +26,7 @@ def on_cores(count):
         os.sched_setaffinity(0, before)
 
 
-def per_item(items, *rivals, rounds=7, before=lambda: None, clock=time.perf_counter):
+def per_item(items, *rivals, rounds=7, before=lambda: None, clock=time.process_time):
     """Each rival's median seconds for one item, after a round to warm up. `before` runs untimed for each."""
     times = [[] for _ in rivals]
     for _ in range(rounds + 1):
@@ -42,9 +39,9 @@ def per_item(items, *rivals, rounds=7, before=lambda: None, clock=time.perf_coun
     return [rival and statistics.median(seconds[1:]) for rival, seconds in zip(rivals, times, strict=True)]
 
 
-def per_frame(frames, out, *rivals, rounds=5):
+def per_frame(frames, out, *rivals, rounds=5, clock=time.process_time):
     """Each rival's seconds for one of the `frames` that a call handles. A call gets `out`, a new folder."""
-    times = per_item([out], *rivals, rounds=rounds, before=lambda: emptied(out))
+    times = per_item([out], *rivals, rounds=rounds, before=lambda: emptied(out), clock=clock)
     return [seconds and seconds / frames for seconds in times]
 
 
@@ -61,29 +58,45 @@ def start(*command, **variables):
     return subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=environment)
 
 
-def process(*command, cores=2, **variables):
-    """The seconds that a whole process takes."""
-    with on_cores(cores):
+def finish(running):
+    if running.wait():
+        raise SystemExit(f"{' '.join(running.args)} failed.")
+
+
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def command_seconds(*command, **variables):
+    """The CPU time of a whole process on one core."""
+    before = children_seconds()
+    finish(start(*command, **variables))
+    return children_seconds() - before
+
+
+def elapsed_on_two_cores(*command):
+    with on_cores(2):
         started = time.perf_counter()
-        if start(*command, **variables).wait():
-            raise SystemExit(f"{command} failed.")
+        finish(start(*command))
         return time.perf_counter() - started
 
 
-def peak_megabytes(*command):
-    """Of a process and its workers together, counting the pages that they share once."""
+def seconds_and_megabytes(*command):
+    """CPU time and peak memory of a process and its workers on two cores. Pages that they share count once."""
     with on_cores(2):
-        running, peak = start(*command), 0
+        before, running, peak = children_seconds(), start(*command), 0
     while running.poll() is None:
         with suppress(OSError, IndexError):  # One of them has just ended.
             children = Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text().split()
             maps = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (running.pid, *children)]
             peak = max(peak, sum(int(text.split("\nPss:")[1].split()[0]) for text in maps))
-        time.sleep(0.05)
-    return peak / 1024
+        time.sleep(0.1)
+    finish(running)
+    return children_seconds() - before, peak / 1024
 
 
-def copying_floor(inputs, outputs, out):
+def copy_files(inputs, outputs, out):
     """Read the files `inputs`, and write the bytes `outputs`, each flushed as crash safety takes."""
 
     def write(index):
@@ -100,17 +113,3 @@ def copying_floor(inputs, outputs, out):
 
 def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
-
-
-def duration(seconds):
-    return "" if seconds is None else f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
-
-
-def print_rows(rows):
-    print("| task | beamsim | plain | speed-up | floor | times the floor |\n| --- |" + " ---: |" * 5)
-    for task, ours, plain, floor in rows:
-        gain, gap = f"{plain / ours:.1f}x" if plain else "", f"{ours / floor:.1f}" if floor else ""
-        print(
-            f"| {task} | {duration(ours)} | {duration(plain)} | {gain} | {duration(floor)} | {gap} |",
-            flush=True,
-        )

@@ -1,4 +1,4 @@
-"""`evaluate` and `predict` on a CPU, for each frame. A network's floor is its forward pass."""
+"""`evaluate` and `predict` on a CPU, for each frame. A network's baseline is its forward pass."""
 
 from functools import partial
 
@@ -10,7 +10,8 @@ import beamsim
 import reslan_models
 from reslan_models.training import resolve_settings, train
 
-from .harness import on_cores, per_frame
+from .data import sized
+from .harness import per_frame
 
 VARIANT = "sparse16"
 
@@ -20,15 +21,16 @@ def rows(data, scratch):
     shards = beamsim.open_shards(
         beamsim.build([data / "kitti_raw", data / "kitti_depth"], scratch / "shards").path
     )
-    frames = beamsim.select_frames(shards, drives=["0001"], camera="image_02", numbers=range(5, 17))
+    frames = beamsim.select_frames(
+        shards, drives=["0001"], camera="image_02", numbers=range(5, sized(data, 17, 8))
+    )
     settings = resolve_settings("small", steps=1, epochs=1, hold_out=False, device="cpu")
     run = train(beamsim.select_frames(shards, drives=["0009"]), settings, scratch / "run", report=len)
     completer = reslan_models.load_completer(run, device="cpu")
     inputs = [shards[index].resized((640, 192)).depth(VARIANT) for index in frames.indices]
 
-    def evaluate(model, _, cores=1):
-        with on_cores(cores):
-            beamsim.evaluate(frames, [model], [VARIANT])
+    def evaluate(model, _):
+        beamsim.evaluate(frames, [model], [VARIANT], include_trained=True)  # The demo has one drive.
 
     def predict(out):
         beamsim.predict_shards(frames, completer, out, [VARIANT])
@@ -38,12 +40,10 @@ def rows(data, scratch):
         for depth in inputs:
             completer.model(torch.rand(1, 3, 192, 640), torch.from_numpy(depth)[None, None])
 
-    timed = partial(per_frame, len(frames), scratch / "out", rounds=3)
+    timed = partial(per_frame, len(frames), scratch / "out", rounds=sized(data, 2, 1))
     for method in ("nearest", "linear"):
-        ours = partial(evaluate, method)
-        one, two, rival = timed(ours, partial(ours, cores=2), partial(interpolate, frames, method))
-        yield f"`evaluate`, `{method}`", one, rival, None
-        yield "the same on two cores", two, rival, None
+        times = timed(partial(evaluate, method), partial(interpolate, frames, method))
+        yield f"`evaluate`, `{method}`", *times, None
     scored, predicted, least = timed(partial(evaluate, completer), predict, forward)
     yield "`evaluate`, the `small` ResLAN", scored, None, least
     yield "`predict`, the `small` ResLAN", predicted, None, least

@@ -2,6 +2,7 @@
 
 import re
 import statistics
+import time
 from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
@@ -56,7 +57,9 @@ def timed(inputs, *rivals):
         if ON_GPU:
             torch.cuda.synchronize()
 
-    times = per_item([None], *(partial(run, rival) for rival in rivals), rounds=ROUNDS)
+    times = per_item(
+        [None], *(partial(run, rival) for rival in rivals), rounds=ROUNDS, clock=time.perf_counter
+    )
     return [seconds / len(inputs) for seconds in times]
 
 

@@ -26,14 +26,14 @@ def flat_nonzero(depth):
     return np.divmod(np.flatnonzero(depth > 0), depth.shape[1])
 
 
-def filter_depth(depth, variants=("sparse16",), find=np.nonzero):
+def filter_depth(depth, variants=("sparse16",), find=np.nonzero, intrinsics=INTRINSICS):
     """Eq. 6-12 on the valid pixels only."""
     rows, columns = find(depth)
     values = depth[rows, columns]
     z = values / 256
     x, y = (
-        (columns - INTRINSICS[0, 2]) / INTRINSICS[0, 0] * z,
-        (rows - INTRINSICS[1, 2]) / INTRINSICS[1, 1] * z,
+        (columns - intrinsics[0, 2]) / intrinsics[0, 0] * z,
+        (rows - intrinsics[1, 2]) / intrinsics[1, 1] * z,
     )
     theta = np.degrees(np.arcsin(-y / (np.sqrt(x * x + y * y + z * z) + 1e-5)))
     channels = np.clip(np.round((theta + 24.9) * (63.99 / 26.9) - 0.5), 0, 63).astype(np.int32)
@@ -59,6 +59,14 @@ def filter_scan(scan):
 def filter_scan_by_elevation(scan):
     theta = np.degrees(np.arcsin(scan[:, 2] / (np.linalg.norm(scan[:, :3], axis=1) + 1e-5)))
     return scan[np.clip(np.round((theta + 24.9) * (63.99 / 26.9) - 0.5), 0, 63).astype(np.int32) % 4 == 0]
+
+
+def count_in_boxes(scan, boxes):
+    counts = []
+    for pose, size in zip(boxes.poses.astype(np.float32), boxes.sizes, strict=True):
+        near = scan[abs(scan[:, 0] - pose[0, 3]) < np.linalg.norm(size) / 2, :3]
+        counts.append(np.count_nonzero((abs((near - pose[:3, 3]) @ pose[:3, :3]) <= size / 2).all(axis=1)))
+    return counts
 
 
 def project(scan, intrinsics, lidar_to_camera, size):

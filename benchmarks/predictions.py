@@ -1,30 +1,29 @@
-"""Scoring 1,000 saved predictions, in processor time. The floor decodes the predictions and their ground truth."""
-
-import statistics
-import time
-from functools import partial
+"""Scoring saved predictions. The baseline decodes the predictions and their ground truth."""
 
 import beamsim
 
-FRAMES = 1000
+from .data import link, sized
+from .harness import per_item
+
 DRIVE = "2011_09_26_drive_0001_sync"
 
 
 def rows(data, scratch):
-    """The selection's layout, with drive 0001's 12 frames over and over: 10 drives of 100 frames."""
+    """The selection's layout, with drive 0001's 12 frames over and over, in drives of 100 frames."""
+    count = sized(data, 1000, 100)
     source = beamsim.build([data / "kitti_raw", data / "kitti_depth"], scratch / "source").path
     real = beamsim.select_frames(source, drives=[DRIVE], camera="image_02", numbers=range(5, 17))
     beamsim.predict_shards(real, "linear", scratch / "predicted", "sparse16")
     maps = next((data / "kitti_depth").rglob(f"{DRIVE}/proj_depth"))
-    for index in range(FRAMES):
+    for index in range(count):
         record = real.records[index % len(real)]
         name, file = (
             f"2011_09_26_drive_{index // 100:04d}_sync_{{}}_{index:010d}_image_02",
             f"{record.number:010d}.png",
         )
         for folder, part in ("velodyne_raw", "velodyne_raw"), ("groundtruth_depth", "groundtruth"):
-            _link(maps / part / "image_02" / file, scratch / f"in/{folder}/{name.format(folder)}.png")
-        _link(scratch / f"predicted/sparse16/{record.id}.png", scratch / f"saved/{name.format('image')}.png")
+            link(scratch / f"in/{folder}/{name.format(folder)}.png", maps / part / "image_02" / file)
+        link(scratch / f"saved/{name.format('image')}.png", scratch / f"predicted/sparse16/{record.id}.png")
         (scratch / "in/intrinsics").mkdir(exist_ok=True)
         intrinsics = " ".join(map(str, real.shards[record.id].intrinsics.ravel()))
         (scratch / f"in/intrinsics/{name.format('image')}.txt").write_text(intrinsics)
@@ -32,32 +31,18 @@ def rows(data, scratch):
 
     def score(variant):
         result = beamsim.evaluate(shards, variants=variant, predictions=scratch / "saved")
-        assert result.scores[0].frames == FRAMES
+        assert result.scores[0].frames == count
 
     def decode(folder):
         for path in (scratch / folder).iterdir():
             beamsim.read_depth(path)
 
-    tasks = [partial(score, variant) for variant in ("sparse16", "vlp16")]
-    tasks += [partial(decode, folder) for folder in ("saved", "in/groundtruth_depth")]
-    _, *rounds = ([_processor_seconds(task) for task in tasks] for _ in range(4))
-    scoring, sensor, predictions, truth = map(statistics.median, zip(*rounds, strict=True))
-    yield "`evaluate --predictions`, 1,000 PNGs", scoring, None, predictions + truth
-    yield "the same, against decoding the predictions alone", scoring, None, predictions
-    yield (
-        "`evaluate --predictions`, 1,000 PNGs of `vlp16`, on shared pixels",
-        sensor,
-        None,
-        predictions + truth,
+    scoring, sensor, decoding = per_item(
+        [None],
+        lambda _: score("sparse16"),
+        lambda _: score("vlp16"),
+        lambda _: (decode("saved"), decode("in/groundtruth_depth")),
+        rounds=1,
     )
-
-
-def _link(source, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.symlink_to(source)
-
-
-def _processor_seconds(task):
-    started = time.process_time()
-    task()
-    return time.process_time() - started
+    yield f"`evaluate --predictions`, {count:,} PNGs", scoring, None, decoding
+    yield "the same of `vlp16`, on the pixels that sensors share", sensor, None, decoding

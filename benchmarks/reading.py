@@ -9,9 +9,10 @@ from PIL import Image
 import beamsim
 
 from . import plain, trees
+from .data import sized
 from .harness import per_item
 
-SIZE, FRAMES = (640, 192), 600
+SIZE = (640, 192)
 
 
 def rows(data, scratch):
@@ -21,6 +22,7 @@ def rows(data, scratch):
 
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
+    count = sized(data, 600, 100)
     official = data / "kitti_depth/train/2011_09_26_drive_0001_sync/proj_depth"
     parts = {
         "maps": sorted(official.glob("velodyne_raw/image_02/*")),
@@ -28,8 +30,8 @@ def rows(data, scratch):
         "images": sorted(data.glob("kitti_raw/*/*0005*/image_02/data/*.png"))[:12],
     }
     files = list(zip(*parts.values(), strict=True))
-    order = np.random.default_rng(0).permutation(FRAMES)[:60].tolist()
-    source = trees.kitti_tree(scratch / "source", FRAMES, **parts)
+    order = np.random.default_rng(0).permutation(count)[: count // 20].tolist()
+    source = trees.kitti_tree(scratch / "source", count, **parts)
     small = beamsim.open_shards(beamsim.build(source, scratch / "small", image_size=SIZE).path)
     full = beamsim.open_shards(beamsim.build(source, scratch / "full").path)
     shard, sample_bytes = small.files[0].path, SIZE[0] * SIZE[1] * 5 + 19_000 * 7
@@ -38,7 +40,7 @@ def rows(data, scratch):
         frame = shards[index].resized(SIZE)
         return frame.image, frame.target, frame.depth(variant)
 
-    def floor(index):
+    def baseline(index):
         return np.fromfile(shard, np.uint8, sample_bytes, offset=index % 100 * sample_bytes)
 
     built, unbuilt, encoded, rival, least = per_item(
@@ -47,7 +49,7 @@ def rows(data, scratch):
         partial(read, small, "sparse21+range30"),
         partial(read, full, "sparse16"),
         lambda index: from_files(*files[index % 12]),
-        floor,
+        baseline,
     )
     yield "a sample from 640x192 shards", built, rival, least
     yield "the same, a variant that wasn't built", unbuilt, rival, least
@@ -55,12 +57,12 @@ def rows(data, scratch):
     checked, decoded = per_item(
         [full.path], beamsim.verify, lambda _: [decode(*parts) for parts in files], rounds=1
     )
-    yield "`verify`, one frame", checked / FRAMES, None, decoded / len(files)
+    yield "`verify`, one frame", checked / count, None, decoded / len(files)
     dataset = DepthDataset(small, ["sparse16"], augmentation=Augmentation())
     yield (
         "`DepthDataset` with augmentation",
         *per_item(
-            order, dataset.__getitem__, lambda index: augmented(*from_files(*files[index % 12])), floor
+            order, dataset.__getitem__, lambda index: augmented(*from_files(*files[index % 12])), baseline
         ),
     )
 

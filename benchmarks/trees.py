@@ -6,12 +6,7 @@ from itertools import cycle, islice
 
 from tests.support.nuscenes import real_sample, write_tables
 
-DAY = "2011_09_26"
-
-
-def link(path, target):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.symlink_to(target)
+from .data import DAY, link
 
 
 def kitti_tree(root, count, maps=(), scans=(), images=(), oxts=(), targets=(), per_drive=300):
@@ -39,6 +34,25 @@ def like_projected(data, root, count):
     maps, images, oxts = parts
     kitti_tree(root, count, maps=maps, images=images, oxts=oxts)
     for calibration in source.glob(f"{DAY}/calib_*"):
+        shutil.copy(calibration, root / DAY)
+    return root
+
+
+def like_official(data, root, count):
+    folder = next(data.glob("kitti_depth/train/*0001_sync/proj_depth"))
+    maps = sorted(folder.glob("velodyne_raw/image_02/*"))
+    targets = [folder / "groundtruth/image_02" / path.name for path in maps]
+    return kitti_tree(root, count, maps=maps, targets=targets)
+
+
+def long_drive(data, root, count):
+    """One raw drive that repeats the first twenty frames of drive 0005."""
+    drive = next(data.glob("kitti_raw/*/*0005*"))
+    scans, images, oxts = (
+        sorted((drive / folder / "data").iterdir())[:20] for folder in ("velodyne_points", "image_02", "oxts")
+    )
+    kitti_tree(root, count, scans=scans, images=images, oxts=oxts, per_drive=count)
+    for calibration in drive.parent.glob("calib_*"):
         shutil.copy(calibration, root / DAY)
     return root
 

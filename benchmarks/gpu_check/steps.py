@@ -119,7 +119,9 @@ def frame_times(scratch):
         def predict(out, completer=completer):
             beamsim.predict_shards(frames, completer, out, [VARIANT], overwrite=True)
 
-        scoring, writing = per_item([scratch / "predictions"], evaluate, predict, rounds=3 if ON_GPU else 1)
+        scoring, writing = per_item(
+            [scratch / "predictions"], evaluate, predict, rounds=3 if ON_GPU else 1, clock=time.perf_counter
+        )
         scoring, writing = 1000 * scoring / len(frames), 1000 * writing / len(frames)
         print(f"{name}: evaluate {scoring:.1f} ms a frame, predict {writing:.1f}. The aim on an H100 is 10.")
 
