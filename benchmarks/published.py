@@ -72,7 +72,7 @@ def print_table(results):
 
 def main():
     parser = trial_parser(__doc__)
-    parser.add_argument("--precision", default="bf16-mixed", help="give 32 on a processor without bfloat16")
+    parser.add_argument("--precision", default="32", help="bf16-mixed is quicker on a processor that has it")
     parser.add_argument("--ablations", action="store_true", help="also undo each departure from the paper")
     parser.add_argument("--overfit", action="store_true", help="also fit frame 14 of drive 0005 alone")
     arguments = parser.parse_args()

@@ -20,7 +20,7 @@ from .training import train
 from .views import write_views
 
 HELD_OUT = "2011_09_26_drive_0001", "2011_09_26_drive_0002"
-STEPS = 14_000
+STEPS = 10_000
 # The sensors that `samples` draws include these, so `evaluate` doesn't mark them as unseen.
 VARIANTS = ["sparse64", "sparse32", "sparse16", "fov48", "fov32", beamsim.RANDOM]
 

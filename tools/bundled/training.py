@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.overrides import TorchFunctionMode
 
 from beamsim.plumbing.files import atomic_path
 from reslan_models.bundled.network import CandidateNet
@@ -21,6 +22,17 @@ from .views import read_view
 LEARNING_RATE, WEIGHT_DECAY, WARM_UP_STEPS = 2e-3, 0.1, 100
 IMAGE_SHARE = 0.55  # Of the samples, from real cameras.
 SAVE_EVERY = 500
+# A processor without instructions for bfloat16 is ten times slower in it than in float32.
+PRECISION = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+class _InOurPrecision(TorchFunctionMode):
+    """Muon always converts its updates to bfloat16, and has no option against that."""
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        if function is Tensor.bfloat16:
+            return arguments[0].to(PRECISION, copy=True)
+        return function(*arguments, **keywords or {})
 
 
 def train(views: Sequence[Path], state_file: Path, steps: int, seed: int = 0) -> CandidateNet:
@@ -52,7 +64,8 @@ def train(views: Sequence[Path], state_file: Path, steps: int, seed: int = 0) ->
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5, error_if_nonfinite=True)
         for matrix, kernel in zip(matrices, inner, strict=True):
             matrix.grad = _as_matrix(kernel.grad)
-        muon.step()
+        with _InOurPrecision():
+            muon.step()
         adam.step()
         average.update_parameters(network)
         losses.append(loss.item())
@@ -73,8 +86,8 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 def _loss(network: CandidateNet, batch: Sample) -> Tensor:
     """Each window's RMSE, as KITTI scores a frame; a little of the absolute and the relative error; and the
     likelihood of the relative error under a Laplace distribution as wide as the network says."""
-    with torch.autocast("cpu", torch.bfloat16):
-        ratio, log_error = network(batch.inputs.bfloat16()).float().unbind(1)
+    with torch.autocast("cpu", enabled=torch.bfloat16 == PRECISION):
+        ratio, log_error = network(batch.inputs.to(PRECISION)).float().unbind(1)
     maps = torch.stack([(batch.base + ratio.clamp(-4, 4)).exp(), log_error], 1)
     metres, log_error = functional.grid_sample(
         maps, batch.places, padding_mode="border", align_corners=False
