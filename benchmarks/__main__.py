@@ -21,6 +21,7 @@ SECTIONS = (
     "builds",
     "layouts",
     "fusing",
+    "casting",
     "features",
     "scale",
     "reading",

@@ -1,4 +1,4 @@
-"""The accuracy of casts, on the demo and on drives 0009 and 0013: `python -m benchmarks.casting [KITTI_RAW...]`."""
+"""Casts. `python -m benchmarks.casting [KITTI_RAW...]` prints their accuracy on the demo and drives 0009 and 0013."""
 
 import sys
 import tempfile
@@ -7,13 +7,40 @@ from pathlib import Path
 import numpy as np
 
 import beamsim
+from beamsim.scenes.gathering import Scenes
+from beamsim.variants import parse_variant
+from beamsim.variants.rays import rays_of
 from tests.support.casting import against_the_demo, agreement, own_rays
 
 from . import plain_fusing
+from .harness import per_item
 
 LEFT_OUT = {"0009": (10, 30, 45), "0013": (20, 60, 110, 130)}
 DEMO_SENSORS = ("xt32+height0.6+forward2", "at128+cast", "avia+cast")
 DEMO_DRIVES, DEMO_FRAMES = 3, 8
+
+
+def rows(data, _):
+    (recording,) = beamsim.open_recordings(next(data.glob("kitti_raw/*/*0005*")))
+    for name in ("hdl64e+cast", "hdl64e+height0.6+forward2"):
+        alone, along, plain = scan_seconds(recording, name)
+        yield f"`{name}`, one frame on its own", alone, plain, None
+        yield f"`{name}`, each frame along a drive", along, plain, None
+
+
+def scan_seconds(recording, name):
+    """From the files to a scan: ours on its own, ours along the drive, and the plain version on its own."""
+    variant, scenes = parse_variant(name), Scenes(recording)
+    directions = rays_of(variant, variant.cast_sensor(recording.lasers, 0), 0).directions
+    origin = recording.scene(10).scan(name).casting.to_scene[:3, 3]
+    numbers = iter(range(5, 15))
+    return per_item(
+        [10],
+        lambda number: recording.scene(number).scan(name),
+        lambda _: scenes.around(next(numbers)).scan(name),
+        lambda number: plain_fusing.cast(recording, number, origin, directions),
+        rounds=5,
+    )
 
 
 def left_out_scores(recording, number):
