@@ -19,7 +19,7 @@ OPTIONS = {
     "shards": ("variants", "method", "hide_returns", "split", "subset", "drives", "camera", "numbers"),
     "a recording": ("drives", "numbers", "camera", "intrinsics", "depth_unit", "columns", "lidar"),
     "a scan": ("image", "calibration", "camera", "intrinsics", "columns"),
-    "an image": ("depth", "intrinsics"),
+    "an image": ("depth", "depth_unit", "intrinsics"),
 }
 FLAGS = {"drives": "drive", "numbers": "frames"}
 REMARKS_SHOWN = 8
@@ -37,7 +37,9 @@ REMARKS_SHOWN = 8
     help="A file that gives a scan's camera, or the LiDAR's place, or both. It may be repeated.",
 )
 @click.option(
-    "--depth", type=click.Path(path_type=Path), help="The sparse depth for an image, as a KITTI PNG."
+    "--depth",
+    type=click.Path(path_type=Path),
+    help="The sparse depth for an image, as a 16-bit PNG in 1/256 m or in --depth-unit.",
 )
 @click.option(
     "--intrinsics",

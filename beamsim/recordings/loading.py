@@ -115,14 +115,15 @@ def _common_size(sources: dict[str, Any], rig: Rig, parts: dict[str, Encoded | N
     sizes |= {str(sources[part]): encoded.size for part, encoded in parts.items() if encoded}
     if not sizes:
         raise BeamsimError(
-            f"{sources['scan']}: the size of the camera's image is unknown. Add the frame's image."
+            f"{sources['scan']}: the size of the camera's image is unknown. Add the frame's image, or a "
+            "calibration that states its size."
         )
     (first, size), *others = sizes.items()
     for path, other in others:
         if other != size:
             raise BeamsimError(
                 f"{path}: {other[0]}x{other[1]} pixels, but {first} has {size[0]}x{size[1]}. "
-                f"Use the original files, and resize with {option('image_size')}."
+                f"Use the original files. A build can resize them, with {option('image_size')}."
             )
     check_size(size, first)
     return size

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.pixels import KITTI_UNITS_PER_METRE
 from ..images.codecs import write_depth, write_image
 from ..images.colour import colour_depth
 from ..pictures.colour_bars import depth_bar, depth_scale
 from ..pictures.drawing import overlay_depth
-from ..plumbing.errors import BeamsimError
+from ..plumbing.errors import BeamsimError, option
 from ..plumbing.files import atomic_path
 from .completers import Completion, complete
 from .metrics import check_shapes
@@ -77,5 +78,11 @@ def _write_metres(path: Path, metres: np.ndarray) -> None:
     if path.suffix == ".npy":
         with atomic_path(path) as partial_path:
             np.save(partial_path, metres.astype(np.float32, copy=False))
-    else:
-        write_depth(path, metres)
+        return
+    farthest = metres.max(initial=0, where=np.isfinite(metres))
+    if round(farthest * KITTI_UNITS_PER_METRE) > np.iinfo(np.uint16).max:
+        raise BeamsimError(
+            f"{path}: a KITTI PNG holds less than 256 m, and this prediction reaches {farthest:,.0f} m. "
+            f"Use {option('format', 'npy')}."
+        )
+    write_depth(path, metres)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..formats.text import read_intrinsics
+from ..formats.camera_files import CameraFile
 from ..frames.record import FrameRecord
-from ..geometry.pixels import KITTI_UNITS_PER_METRE, depth_from_pixels
+from ..geometry.extrinsics import check_scale
+from ..geometry.pixels import KITTI_UNITS_PER_METRE, Size, depth_from_pixels
 from ..images.codecs import decode_image, read_depth, read_image
 from ..plumbing.errors import BeamsimError, OutputConflictError, naming, option
 from ..plumbing.files import PathLike
@@ -19,7 +20,8 @@ from ..plumbing.outputs import claim_file, claim_folder, remove_partials
 from ..plumbing.pool import in_order
 from ..plumbing.progress import progress_meter
 from ..recordings.loading import LoadedFrame, load_frame
-from ..recordings.lone_scan import open_scan
+from ..recordings.lone_scan import load_scan
+from ..recordings.options import SourceOptions
 from ..recordings.recording import Recording
 from ..recordings.search import open_recordings
 from .cases import thread_count
@@ -51,13 +53,14 @@ def predict_image(
     depth: PathLike | None = None,
     *,
     intrinsics: Any = None,
+    depth_unit: str | float | None = None,
     format: str = "png",
     overwrite: bool = False,
 ) -> Path:
-    """Write `out/<image's name>.png` from an image file and, if given, a KITTI depth PNG of its size.
+    """Write `out/<image's name>.png` from an image file and, if given, a 16-bit depth PNG of its size.
 
-    `intrinsics`, for a model that takes them, are a matrix or `fx fy cx cy`, as numbers or in a text file.
-    Returns the preview's path.
+    `intrinsics`, for a model that takes them, and `depth_unit` are as in `open_recordings`. The unit is KITTI's
+    unless it is stated. Returns the preview's path.
 
     >>> frame = beamsim.open_shards("demo-shards")[0]
     >>> beamsim.write_image("street.png", frame.image)
@@ -65,10 +68,10 @@ def predict_image(
     >>> beamsim.predict_image("street.png", "nearest", "predictions", depth="sparse.png").name
     'street.preview.png'
     """
-    picture = read_image(image)
+    picture, stated = read_image(image), SourceOptions.of(depth_unit, intrinsics)
     sparse: np.ndarray = np.zeros(picture.shape[:2], np.float32)
     if depth is not None:
-        sparse = read_depth(depth).astype(np.float32) / KITTI_UNITS_PER_METRE
+        sparse = read_depth(depth).astype(np.float32) / (stated.units_per_metre or KITTI_UNITS_PER_METRE)
         if sparse.shape != picture.shape[:2]:
             raise BeamsimError(
                 f"{depth} is {sparse.shape[1]}x{sparse.shape[0]} and {image} is "
@@ -79,8 +82,9 @@ def predict_image(
             f"{completer.name} needs at least one return, and {image} is only an image. Add its sparse depth "
             f"with {option('depth')}, or predict from its scan."
         )
-    inputs = picture, sparse, None if intrinsics is None else read_intrinsics(intrinsics)
-    return _predict_one(model, inputs, [image, depth], out, format, overwrite)
+    with naming(image):
+        matrix = _intrinsics_at(stated.calibration, (picture.shape[1], picture.shape[0]))
+    return _predict_one(model, (picture, sparse, matrix), [image, depth], out, format, overwrite)
 
 
 def predict_scan(
@@ -96,16 +100,15 @@ def predict_scan(
 ) -> Path:
     """Write `out/<scan's name>.png`: dense depth as the camera sees it. Returns the preview's path.
 
-    `calibration` is the file, or the files, that give the camera's intrinsics and the LiDAR's place. Without it, one
-    is looked for where `build` would look. `source_options` are `open_recordings`'s.
+    `calibration` is the file, or the files, that give the camera's intrinsics and the LiDAR's place. Without it, the
+    scan must lie in a recording, which gives its calibration and its image. `source_options` are `open_recordings`'s.
 
     >>> day = Path("demo-drives/2011_09_26")
     >>> scan = day / "2011_09_26_drive_9001_sync/velodyne_points/data/0000000000.bin"
     >>> beamsim.predict_scan(scan, "nearest", "predictions", calibration=list(day.glob("calib_*.txt"))).name
     '0000000000.preview.png'
     """
-    recording = open_scan(scan, image, calibration, **source_options)
-    frame = load_frame(recording, recording.cameras[0], recording.numbers[0])
+    frame = load_scan(scan, image, calibration, **source_options)
     return _predict_one(model, _inputs(frame), [scan, frame.sources.get("image")], out, format, overwrite)
 
 
@@ -197,6 +200,20 @@ def _chosen_frames(
     return records
 
 
+def _intrinsics_at(camera: CameraFile | None, size: Size) -> np.ndarray | None:
+    """Its matrix, once that is known to suit an image of this size."""
+    if camera is None or camera.intrinsics is None:
+        return None
+    if not camera.size:
+        check_scale(camera.intrinsics, size)
+    elif camera.size != size:
+        raise BeamsimError(
+            f"it is {size[0]}x{size[1]}, and its calibration is for {camera.size[0]}x{camera.size[1]}. "
+            "Give the original image, or this one's own intrinsics."
+        )
+    return camera.intrinsics
+
+
 def _inputs(frame: LoadedFrame) -> Inputs:
     assert frame.sweep.view
     image = decode_image(frame.image.data, frame.sources["image"]) if frame.image else None
@@ -218,6 +235,8 @@ def _predict_one(
         raise BeamsimError(
             f"The prediction would replace its own input in {out}. Choose another {option('out')}."
         )
+    if paths[0].parent.is_file():
+        raise BeamsimError(f"{out} is a file. Choose a folder for {option('out')}.")
     completer = as_completer(model)
     with ExitStack() as claims:
         for path in paths:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import beamsim
-from tests.support import oracles, trees
+from tests.support import nuscenes, oracles, trees
 from tests.support.trees import DRIVE, RIG, demo_file, numbers, put
 
 pytest.importorskip("torch")
@@ -61,6 +61,71 @@ def test_a_scan_in_a_dataset_finds_its_calibration_and_takes_an_image(demo_tree)
     assert sky.shape[1] == 1242 and sky.std() > 5
 
 
+def predicted(*arguments):
+    """The one depth map that the command writes, in metres."""
+    shutil.rmtree("out", ignore_errors=True)
+    run("predict", *arguments, "--format", "npy", "--out", "out")
+    return np.load(min(Path("out").rglob("*.npy"), key=lambda path: len(path.name)))
+
+
+def test_a_scan_in_a_dataset_is_completed_with_its_own_image(demo_tree):
+    scan, image = demo_file(demo_tree, "scan", 1), demo_file(demo_tree, "image", 1)
+    assert np.array_equal(predicted(scan), predicted(scan, "--image", image))
+
+
+def test_an_image_of_a_dataset_chooses_its_camera(demo_tree):
+    root = Path("kitti", DRIVE[:10], DRIVE)
+    scan, right = root / "velodyne_points/data/0000000000.bin", root / "image_03/data/0000000000.png"
+    put(scan, demo_file(demo_tree, "scan"))
+    for image in (root / "image_02/data/0000000000.png", right):
+        put(image, demo_file(demo_tree, "image"))
+    of_the_right = predicted(scan, "--camera", "image_03")
+    assert np.array_equal(predicted(scan, "--image", right), of_the_right)
+    assert not np.array_equal(predicted(scan), of_the_right)
+
+
+def test_a_scan_among_tables_is_the_one_that_was_named():
+    for number, metres in enumerate((10, 20, 30)):
+        wall = np.zeros((900, 5), np.float32)
+        wall[:, 0], wall[:, 1:3] = metres, np.random.default_rng(0).uniform(-2, 2, (900, 2))
+        put(Path(f"nuscenes/samples/LIDAR_TOP/{number}.pcd.bin"), wall.tobytes())
+    nuscenes.write_tables(Path("nuscenes"), RIG.lidar_to_camera, RIG.intrinsics, 2)
+    depth = predicted("nuscenes/samples/LIDAR_TOP/1.pcd.bin", "-m", "nearest")
+    assert np.median(depth) == pytest.approx(20, abs=0.5)
+    assert "--calibration" in run("predict", "nuscenes/samples/LIDAR_TOP/2.pcd.bin", status=1)
+
+
+def test_depth_maps_beside_a_scan_do_not_take_its_place():
+    alone = predicted("drive/scans/0000000000.bin", "-m", "nearest")
+    Path("drive/depth").mkdir()
+    beamsim.write_depth("drive/depth/0000000000.png", np.ones(alone.shape))
+    assert np.array_equal(predicted("drive/scans/0000000000.bin", "-m", "nearest"), alone)
+
+
+def test_stated_intrinsics_come_before_those_of_a_calibration():
+    scan = "drive/scans/0000000000.bin", "--image", "drive/rgb/0000000000.png", "-m", "nearest"
+    scan += "--intrinsics", "500,500,620,180", "--calibration", "drive/lidar_to_camera.txt"
+    assert np.array_equal(predicted(*scan, "--calibration", "drive/intrinsics.txt"), predicted(*scan))
+
+
+def test_an_image_takes_a_depth_unit_and_a_camera_file():
+    beamsim.write_depth("mm.png", np.full((375, 1242), 5000, np.uint16))
+    camera = f"K: {RIG.intrinsics.ravel().tolist()}\nimage_height: 375\nimage_width: "
+    image = "drive/rgb/0000000000.png", "--depth", "mm.png", "--depth-unit", "mm", "--intrinsics"
+    put(Path("camera.yaml"), f"{camera}1242")
+    assert np.median(predicted(*image, "camera.yaml")) == pytest.approx(5, abs=0.2)
+    put(Path("camera.yaml"), f"{camera}1280")
+    assert "is for 1280x375" in run("predict", *image, "camera.yaml", status=1)
+    assert "in pixels" in run("predict", *image, "0.58,1.92,0.5,0.5", status=1)
+
+
+def test_depth_beyond_a_png_names_the_format_that_holds_it():
+    beamsim.write_depth("cm.png", np.full((375, 1242), 30000, np.uint16))
+    image = "drive/rgb/0000000000.png", "--depth", "cm.png", "--depth-unit", "cm"
+    assert "--format npy" in run("predict", *image, status=1)
+    assert np.median(predicted(*image)) == pytest.approx(300, rel=0.05)
+
+
 def test_the_preview_is_grey_exactly_where_the_model_guesses():
     run("predict", "drive/scans/0000000000.bin", "--format", "npy")
     depth, uncertainty = (np.load(f"predictions/0000000000.{end}") for end in ("npy", "uncertainty.npy"))
@@ -108,6 +173,7 @@ def test_saved_predictions_score_as_the_model_does(demo_shards, format):
         (["drive/scans/0000000000.bin", "--calibration", "drive/intrinsics.txt"], 1, "4x4 transform"),
         (["drive/scans/0000000000.bin", "--calibration", "drive/lidar_to_camera.txt"], 1, "intrinsics"),
         (["drive/scans/0000000000.bin", "--out", "drive/rgb", "--overwrite"], 1, "its own input"),
+        (["drive/scans/0000000000.bin", "--out", "drive/intrinsics.txt"], 1, "Choose a folder"),
     ],
 )
 def test_mistakes_give_the_remedy_and_write_nothing(arguments, status, remedy):
