@@ -115,18 +115,19 @@ depth_unit_option = click.option(
     metavar="UNIT",
     help="The unit of your own depth PNGs: mm, cm, m, kitti (1/256 m), or the units in a metre.",
 )
+intrinsics_option = click.option(
+    "--intrinsics",
+    metavar="FX,FY,CX,CY",
+    callback=lambda _context, _option, text: numbers_or_text(text),
+    help="The camera's intrinsics, or its calibration file, for data that comes without them.",
+)
 
 
 def source_options(command: Any) -> Any:
     """What a user's own files can't say about themselves."""
     options = [
         depth_unit_option,
-        click.option(
-            "--intrinsics",
-            metavar="FX,FY,CX,CY",
-            callback=lambda _context, _option, text: numbers_or_text(text),
-            help="The camera's intrinsics, or its calibration file, for recordings that have none.",
-        ),
+        intrinsics_option,
         click.option(
             "--camera",
             metavar="NAME",

@@ -12,7 +12,7 @@ from beamsim.plumbing.wording import counted
 from .build import SOME_FRAMES_DAMAGED
 from .evaluate import load_completer
 from .model_options import MODEL_HELP, device_option, frame_filters, network_option
-from .options import depth_unit_option, method_option, numbers_or_text, scan_options, variant_options
+from .options import depth_unit_option, intrinsics_option, method_option, scan_options, variant_options
 
 # For each kind of source, the options that not every kind takes.
 OPTIONS = {
@@ -41,12 +41,7 @@ REMARKS_SHOWN = 8
     type=click.Path(path_type=Path),
     help="The sparse depth for an image, as a 16-bit PNG in 1/256 m or in --depth-unit.",
 )
-@click.option(
-    "--intrinsics",
-    metavar="FX,FY,CX,CY",
-    callback=lambda _context, _option, text: numbers_or_text(text),
-    help="The camera's intrinsics, or its calibration file, for an image or a recording that has none.",
-)
+@intrinsics_option
 @depth_unit_option
 @scan_options
 @click.option(
