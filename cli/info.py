@@ -12,7 +12,7 @@ from .report import describe, describe_problems
 from .sensor_report import describe_variant, list_sensors
 
 if TYPE_CHECKING:
-    from beamsim import Variant
+    from beamsim import LaserTable, Variant
 
 
 @click.command(short_help="Show what shards hold, or what a sensor is and how it is simulated.")
@@ -55,24 +55,22 @@ def info(
       beamsim info at128,m1,avia --out patterns.png
       beamsim info shards --sensor os1-32,my-ouster.json --pitch -5
     """
-    from beamsim.channels.lasers import HDL64E, laser_table
     from beamsim.shards.manifest import Manifest
 
-    if listing:
-        click.echo("\n".join(list_sensors(laser_table(lasers or HDL64E))))
-        return
     variants = _variants(subject, pitch) if subject else []
     shards = Path(subject) if subject and not variants else None
+    if listing:
+        click.echo("\n\n".join("\n".join(list_sensors(table)) for table in _source_lasers(shards, lasers)))
+        return
     variants += [
         beamsim.parse_variant(name) for name in sensor_names(sensor, 0 if variants and not sensor else pitch)
     ]
     if variants:
-        tables = list(Manifest.read_complete(shards).lasers.values()) if shards else [HDL64E]
-        tables = [laser_table(lasers)] if lasers else tables
+        tables = _source_lasers(shards, lasers)
         texts = ["\n".join(describe_variant(variant, table)) for variant in variants for table in tables]
         if out:
             names = [variant.name for variant in variants]
-            beamsim.plot_patterns(names, out, tables[0] if tables else HDL64E, overwrite)
+            beamsim.plot_patterns(names, out, tables[0], overwrite)
             texts.append(f"Drew the rays into {out}")
         click.echo("\n\n".join(texts))
         return
@@ -87,6 +85,20 @@ def info(
         *describe_problems(manifest, None if everything else 8),
     ]
     click.echo("\n".join(lines))
+
+
+def _source_lasers(shards: Path | None, lasers: str | None) -> list["LaserTable"]:
+    from beamsim.channels.lasers import HDL64E, laser_table
+    from beamsim.shards.manifest import Manifest
+
+    if lasers or not shards:
+        return [laser_table(lasers or HDL64E)]
+    if not (tables := Manifest.read_complete(shards).lasers_found):
+        raise beamsim.BeamsimError(
+            f"{shards}: its frames show no lasers, so no sensor can be selected from them. Build a cast one, such "
+            "as vlp16+cast. For a sensor's own figures, leave out the shards."
+        )
+    return tables
 
 
 def _variants(subject: str, pitch: float) -> list["Variant"]:

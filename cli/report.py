@@ -20,9 +20,6 @@ def describe(manifest: "Manifest") -> list[str]:
     drives = {tuple(entry.key.split("/")[:2]) for entry in files}
     synthetic = sum(entry.frames for entry in files if entry.key.startswith(f"{SYNTHETIC}/"))
     size = "x".join(map(str, settings.image_size)) if settings.image_size else "the source's size"
-    tables = [
-        manifest.lasers[entry.lasers] for entry in files if entry.lasers and entry.counts.get("with_lasers")
-    ]
     others = (
         f"{counts['fused']:,} fused" if settings.fuse else f"{counts['sparse']:,} the frame's own sparse map"
     )
@@ -32,7 +29,9 @@ def describe(manifest: "Manifest") -> list[str]:
         "images": f"{counts['images']:,}, read at {size}" if settings.images else "none (--no-images)",
         "targets": f"{counts['annotated']:,} annotated, {others}",
         "method": settings.method,
-        "lidar": ", ".join(sorted({f"{table.name} ({len(table)} lasers)" for table in tables})),
+        "lidar": ", ".join(
+            sorted({f"{table.name} ({len(table)} lasers)" for table in manifest.lasers_found})
+        ),
         "shards": f"{len(files):,}, {sum(entry.size for entry in files) / 1e6:,.1f} MB",
     }
     labels = {name: beamsim.parse_variant(name).label for name in settings.variants}

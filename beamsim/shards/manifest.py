@@ -112,6 +112,12 @@ class Manifest:
         return total
 
     @property
+    def lasers_found(self) -> list[LaserTable]:
+        """The tables that labelled some frame. A depth camera's shards hold one too, which fitted none."""
+        used = {entry.lasers for entry in self.shards if entry.file and entry.counts.get("with_lasers")}
+        return [table for key, table in self.lasers.items() if key in used]
+
+    @property
     def problems(self) -> list[Problem]:
         return merged([problem for entry in self.shards for problem in entry.problems])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import beamsim
-from tests.support.trees import RAW, put, run
+from tests.support.trees import RAW, put, run, write_room
 
 
 def test_info_on_a_sensor():
@@ -26,6 +26,13 @@ def test_info_fits_a_file_to_other_lasers(demo_shards, tmp_path):
     output = run("info", path, "--lasers", tmp_path / "lasers.json").output
     assert re.search(r"from the eight .*matched +7\n +outside +1,.*no laser +1,", output, re.DOTALL)
     assert "from the HDL-64E" in run("info", demo_shards, "--sensor", path).output
+
+
+@pytest.mark.parametrize("option", ["--sensor=vlp16", "--list"])
+def test_info_does_not_take_a_depth_camera_for_a_lidar(tmp_path, option):
+    beamsim.build(write_room(tmp_path / "room", 0), tmp_path / "shards", ["range3"], depth_unit="mm")
+    result = run("info", tmp_path / "shards", option)
+    assert result.exit_code == 1 and "show no lasers" in result.output and "+cast" in result.output
 
 
 def test_build_takes_names_files_and_angles(demo_tree, tmp_path):
