@@ -42,7 +42,7 @@ def _metres(ctx: click.Context, param: click.Parameter, text: str) -> list[float
     metavar="DEGREES",
     help="Count only the objects in a window this wide, straight ahead.",
 )
-@click.option("--frames", type=int, metavar="N", help="Use only this many labelled frames, spread evenly.")
+@click.option("--sample", type=int, metavar="N", help="Use only this many labelled frames, spread evenly.")
 @click.option(
     "--out",
     "-o",

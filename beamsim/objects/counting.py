@@ -37,7 +37,7 @@ def count_object_returns(
     min_returns: int = MIN_RETURNS,
     categories: Sequence[str] = (),
     ahead: float = 360,
-    frames: int | None = None,
+    sample: int | None = None,
     method: str = "laser",
     workers: int | None = None,
     progress: Progress | None = None,
@@ -52,7 +52,7 @@ def count_object_returns(
         min_returns: an object with fewer returns than this is missed.
         categories: count only objects of these categories. "vehicle" includes "vehicle.car", and case is ignored.
         ahead: count only objects within a window of this many degrees, centred on the vehicle's heading.
-        frames: use only this many of the labelled frames, spread evenly.
+        sample: use only this many of the labelled frames, spread evenly.
         method: how selected variants find channels: "laser" or "paper".
         workers: cores to use; by default, all that the process is allowed.
         progress: called with the frames done and their total.
@@ -65,16 +65,16 @@ def count_object_returns(
     (0.0, True)
     """
     check_method(method)
-    _check_limits(distances, min_returns, ahead, frames)
+    _check_limits(distances, min_returns, ahead, sample)
     recordings = one_lidar_each(open_recordings(sources, **source_options))
     asked = [parse_variant(name) for name in ([variants] if isinstance(variants, str) else variants)]
     if not asked:
         raise BeamsimError(f"Name the {option('variants')} to compare, such as vlp16 or xt32+height0.6.")
     skipped: dict[str, str] = {}
     labelled = _labelled_frames(recordings, categories, ahead, skipped)
-    if frames and frames < len(labelled):
+    if sample and sample < len(labelled):
         labelled = [
-            labelled[place] for place in np.linspace(0, len(labelled) - 1, frames).round().astype(int)
+            labelled[place] for place in np.linspace(0, len(labelled) - 1, sample).round().astype(int)
         ]
     lasers = {recording.lasers for recording, _, _ in labelled if recording.lasers}
     simulated = [as_simulated(variant, method, lasers) for variant in asked]
@@ -116,12 +116,12 @@ def count_in_frames(
     )
 
 
-def _check_limits(distances: Sequence[float], min_returns: int, ahead: float, frames: int | None) -> None:
+def _check_limits(distances: Sequence[float], min_returns: int, ahead: float, sample: int | None) -> None:
     if isinstance(distances, str) or not all(0 < distance < math.inf for distance in distances):
         raise BeamsimError(f"{option('distances')} must be metres above 0, such as 20,40,60.")
     if not 0 < ahead <= 360:
         raise BeamsimError(f"{option('ahead')} must be above 0 and at most 360 degrees, not {ahead}.")
-    for name, value in (("min_returns", min_returns), ("frames", frames)):
+    for name, value in (("min_returns", min_returns), ("sample", sample)):
         if value is not None and value < 1:
             raise BeamsimError(f"{option(name)} must be at least 1, not {value}.")
 

@@ -27,7 +27,7 @@ def test_selected_counts_are_those_of_the_kept_lasers(real_data):
 
 def test_casting_the_source_again_finds_about_its_own_returns(demo_tree):
     variants = ["cast", "at128", "at128+yaw180", "sparse64+range30"]
-    counts = beamsim.count_object_returns(demo_tree / RAW, variants, frames=1)
+    counts = beamsim.count_object_returns(demo_tree / RAW, variants, sample=1)
     for each in counts.objects:
         if each.recorded > 100:
             assert each.returns["cast"].inside == pytest.approx(each.recorded, rel=0.15)
@@ -50,7 +50,7 @@ def test_objects_are_counted_fairly():
 
 def test_two_lidars_objects_count_once(samples):
     pytest.importorskip("pyarrow")
-    counts = beamsim.count_object_returns(samples / "argoverse2", "sparse16", frames=1)
+    counts = beamsim.count_object_returns(samples / "argoverse2", "sparse16", sample=1)
     assert len(counts.objects) == 81 and "up_lidar" in counts.objects[0].frame
     cars = beamsim.count_object_returns(
         samples / "argoverse2", "sparse16", categories=["regular_vehicle"], ahead=90
@@ -98,7 +98,7 @@ def test_cast_counts_are_near_those_of_the_true_sensor(demo_tree, name):
     points = moved(mount, directions[reach < 80] * reach[reach < 80, None])
     true = np.sum(in_tracklets(demo_tree / RAW / "tracklet_labels.xml", 0, points), axis=1)
 
-    objects = beamsim.count_object_returns(recording.path, name, frames=1).objects
+    objects = beamsim.count_object_returns(recording.path, name, sample=1).objects
     counted = np.array([each.returns[name].inside for each in objects])
     assert np.allclose(counted[true > 100], true[true > 100], rtol=0.2) and (true > 100).sum() > 2
     assert ((counted < 5) == (true < 5)).mean() > 0.8

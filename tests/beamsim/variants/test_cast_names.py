@@ -119,6 +119,6 @@ def test_a_name_that_stands_for_beams_alone_is_built_with_its_step_and_range(
     assert np.array_equal(new[0].depth(name), old[0].depth(whole))
     beams_alone, sensor = (np.linalg.norm(shards[0].points(name), axis=1) for shards in (old, new))
     assert sensor.max() <= 55 < beams_alone.max() and len(sensor) < 0.6 * len(beams_alone)
-    counts = beamsim.count_object_returns(demo_tree / RAW, name, frames=1)
+    counts = beamsim.count_object_returns(demo_tree / RAW, name, sample=1)
     assert counts.variants == [whole] and counts.share(name, near=60) == 1
     assert "add +cast to each" in str(counts)
