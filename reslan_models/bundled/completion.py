@@ -14,6 +14,7 @@ _FARTHEST_GUESS = 120.0  # Metres, unless a return is farther.
 _USUAL_FOCAL_LENGTH = 0.6  # In image widths, which makes a view of 80 degrees.
 # The least relative error for each cell beyond the outermost returns, where no target has checked the network.
 _ERROR_PER_CELL = 0.008
+_HALF_GAP = 6  # Cells, between the scan lines of a sensor with 16 beams.
 
 
 @torch.no_grad()
@@ -73,8 +74,11 @@ def _continued_upwards(log_depth: Map, rows: int) -> Map:
 
 
 def _least_error(returns: Map, top: int, size: tuple[int, int]) -> Map:
-    """It grows with the distance from the returns' convex hull."""
-    outside = np.ones(size[::-1], np.uint8)
+    """It grows outside the returns' convex hull, and deep in the holes among them, such as sky between trees."""
+    outside, empty = np.ones((2, *size[::-1]), np.uint8)
     cells = np.rint(returns[:2].T + np.array([0, top])).astype(np.int32, order="C")
-    cv2.fillConvexPoly(outside, cv2.convexHull(cells.clip(0, np.array(size, np.int32) - 1)), 0)
-    return np.minimum(cv2.distanceTransform(outside, cv2.DIST_L2, 3) * np.float32(_ERROR_PER_CELL), 1)
+    cells = cells.clip(0, np.array(size, np.int32) - 1)
+    cv2.fillConvexPoly(outside, cv2.convexHull(cells), 0)
+    empty[cells[:, 1], cells[:, 0]] = 0
+    to_hull, to_return = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (outside, empty))
+    return np.minimum(np.maximum(to_hull, to_return - _HALF_GAP) * np.float32(_ERROR_PER_CELL), 1)

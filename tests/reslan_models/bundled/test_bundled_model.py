@@ -56,6 +56,14 @@ def test_the_top_is_guessed_and_guesses_are_worse(frame):
     assert errors[known & dense.guessed].mean() > 5 * errors[known & ~dense.guessed].mean()
 
 
+def test_a_wide_hole_among_the_returns_is_guessed():
+    wall = np.zeros((375, 1242), np.float32)
+    wall[150::6, ::3] = 10
+    wall[160:360, 500:700] = 0
+    guessed = complete_depth(wall).guessed
+    assert guessed[215:305, 555:645].all() and not guessed[200:350, 100:450].any()
+
+
 @pytest.mark.parametrize("size", [(320, 96), (701, 333), (2484, 750)])
 def test_any_resolution(frame, size):
     resized = frame.resized(size)
