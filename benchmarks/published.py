@@ -20,11 +20,7 @@ from reslan_models.training import resolve_settings, train
 
 from .trial import BASELINES, VARIANTS, official_frames, training_shards, trial_parser
 
-# Each undoes one way in which `narrow` departs from the paper, for the first seed.
-ABLATIONS = {
-    "reslan-no-preserve-input": {"network": {"preserve_input": False}},
-    "reslan-scale-invariant": {"loss": "scale-invariant"},
-}
+AS_IN_PAPER = {"network": {"preserve_input": False}}
 
 
 def two_stages(shards, name, out, precision, seed, model="reslan", **changes):
@@ -52,7 +48,7 @@ def overfit(shards, out, precision):
     """The paper's own design and loss on one whole frame, without augmentation. It should learn that by heart."""
     frame = beamsim.select_frames(shards, drives=["drive_0005"], camera="image_02", numbers=[14])
     unchanging = {"crop": (640, 192), "jitter": 0.0, "flip": False, "batch_size": 1, "variants": ["sparse64"]}
-    as_in_paper = {"network": {"preserve_input": False}, "loss": "scale-invariant"}
+    as_in_paper = AS_IN_PAPER | {"loss": "scale-invariant"}
     schedule = {"epochs": {"rgb": 2, "depth": 4}, "steps": 100}
     settings = resolve_settings("narrow", precision=precision, **unchanging, **as_in_paper, **schedule)
     run = train(frame, settings, out / "overfit", resume=True)
@@ -73,7 +69,7 @@ def print_table(results):
 def main():
     parser = trial_parser(__doc__)
     parser.add_argument("--precision", default="32", help="bf16-mixed is quicker on a processor that has it")
-    parser.add_argument("--ablations", action="store_true", help="also undo each departure from the paper")
+    parser.add_argument("--ablation", action="store_true", help="also train one without preserve_input")
     parser.add_argument("--overfit", action="store_true", help="also fit frame 14 of drive 0005 alone")
     arguments = parser.parse_args()
     shards, test, out = training_shards(arguments, fuse=True), official_frames(arguments), arguments.out
@@ -81,8 +77,8 @@ def main():
     results = {name: [rmse(test, name)] for name in BASELINES}
     results["nearest after pooling"] = [rmse(test, nearest_after_pooling)]
     runs = [(name, seed, {"model": name}) for seed in range(arguments.seeds) for name in ("reslan", "ressan")]
-    if arguments.ablations:
-        runs += [(name, 0, changes) for name, changes in ABLATIONS.items()]
+    if arguments.ablation:
+        runs.append(("reslan-no-preserve-input", 0, AS_IN_PAPER))
     for name, seed, changes in runs:
         run = two_stages(shards, name, out, arguments.precision, seed, **changes)
         results.setdefault(name, []).append(rmse(test, run))
