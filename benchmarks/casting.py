@@ -30,17 +30,26 @@ def rows(data, _):
 
 def scan_seconds(recording, name):
     """From the files to a scan: ours on its own, ours along the drive, and the plain version on its own."""
-    variant, scenes = parse_variant(name), Scenes(recording)
+    variant = parse_variant(name)
     directions = rays_of(variant, variant.cast_sensor(recording.lasers, 0), 0).directions
     origin = recording.scene(10).scan(name).casting.to_scene[:3, 3]
-    numbers = iter(range(5, 15))
-    return per_item(
+    alone, plain = per_item(
         [10],
         lambda number: recording.scene(number).scan(name),
-        lambda _: scenes.around(next(numbers)).scan(name),
         lambda number: plain_fusing.cast(recording, number, origin, directions),
         rounds=5,
     )
+    scenes = None
+
+    def begin_drive():
+        nonlocal scenes
+        scenes = Scenes(recording)
+        scenes.around(4).scan(name)
+
+    (along,) = per_item(
+        range(5, 15), lambda number: scenes.around(number).scan(name), rounds=2, before=begin_drive
+    )
+    return alone, along, plain
 
 
 def left_out_scores(recording, number):

@@ -28,7 +28,9 @@ def rows(data, scratch):
     for count in sizes(1000, 100):
         source = trees.like_projected(data, scratch / f"maps-{count}", count)
         yield measured("`beamsim build`, depth maps", count, "build", source, "--out", emptied(out))
-    drives = {count: trees.long_drive(data, scratch / f"drive-{count}", count) for count in sizes(40, 6)}
+    # The shortest drive is one shard, and so one worker. A third size shows memory once both workers are busy.
+    counts = sized(data, (40, 400, 1200), (6, 60))
+    drives = {count: trees.long_drive(data, scratch / f"drive-{count}", count) for count in counts}
     for task, options in (("with `--fuse`", ["--fuse"]), ("a cast sensor", ["--variants", CAST])):
         for count, drive in drives.items():
             yield measured(f"`beamsim build`, {task}", count, "build", drive, *options, "--out", emptied(out))
