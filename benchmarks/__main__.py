@@ -39,8 +39,10 @@ SECTIONS = (
 
 def run(name, data, page):
     logging.getLogger("beamsim").setLevel(logging.ERROR)
-    section, rows, left_out = importlib.import_module(f"benchmarks.{name}"), [], []
+    rows, left_out = [], []
     with tempfile.TemporaryDirectory() as scratch, on_cores(1):
+        # NumPy's BLAS starts a thread for each core that it finds on import, and their spinning counts as CPU time.
+        section = importlib.import_module(f"benchmarks.{name}")
         try:
             for row in section.rows(data, Path(scratch)):
                 (left_out if isinstance(row, Skipped) else rows).append(row)
