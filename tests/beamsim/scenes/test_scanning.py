@@ -98,7 +98,7 @@ def test_noise_is_normal_along_the_ray_and_seeded(scene):
         return ranges(noisy) - ranges(clean)
 
     first = errors(scene, "+noise2")
-    assert stats.kstest(first, "norm", (0, 0.02)).pvalue > 0.001
+    assert stats.kstest(first, stats.norm(0, 0.02).cdf).pvalue > 0.001
     assert np.array_equal(first, errors(scene, "+noise2"))
     later = replace(scene, number=2, sweeps=[replace(scene.sweeps[0], number=2)])
     for other in (errors(scene, "+noise2+seed1"), errors(later, "+noise2")):
