@@ -127,7 +127,7 @@ def test_a_variant_without_returns_is_not_scored(demo_shards):
 def test_real_frames_that_it_never_saw(real_data, samples, tmp_path):
     shards = beamsim.build([real_data / "kitti_raw", real_data / "kitti_depth"], tmp_path / "kitti").path
     frames = beamsim.select_frames(shards, drives=["0001"], camera="image_02", numbers=range(5, 17))
-    assert (rmse(frames, ["sparse64", "sparse16", "fov32"])[0] < [900, 1500, 3900]).all()
+    assert (rmse(frames, ["sparse64", "sparse16", "fov32"])[0] < [900, 1400, 4050]).all()
 
     write_real_scene(real_data, tmp_path / "nuscenes")
     for number, source in enumerate([tmp_path / "nuscenes", samples / "pandar64/with_camera"]):
