@@ -10,6 +10,11 @@ from .errors import BeamsimError, OutputConflictError, option
 from .files import PARTIAL_NAME, PathLike, remove_partial
 
 
+def check_can_be_folder(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise BeamsimError(f"{path} is a file. Choose a folder for {option('out')}.")
+
+
 @contextmanager
 def claim_folder(path: PathLike, is_ours: Callable[[Path], bool] = lambda folder: True) -> Iterator[Path]:
     """Make the folder and be its only writer. Half-written files that a killed run left in it are removed.
@@ -17,8 +22,7 @@ def claim_folder(path: PathLike, is_ours: Callable[[Path], bool] = lambda folder
     A folder that already holds something is refused unless `is_ours` says that it is this command's.
     """
     folder = Path(path).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise BeamsimError(f"{folder} is a file. Choose a folder for {option('out')}.")
+    check_can_be_folder(folder)
     with _locked(folder, folder / ".beamsim-lock"):
         if (names := visible_names(folder)) and not is_ours(folder):
             raise BeamsimError(

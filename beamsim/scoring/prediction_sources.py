@@ -16,7 +16,7 @@ from ..geometry.pixels import KITTI_UNITS_PER_METRE, Size, depth_from_pixels
 from ..images.codecs import decode_image, read_depth, read_image
 from ..plumbing.errors import BeamsimError, OutputConflictError, naming, option
 from ..plumbing.files import PathLike
-from ..plumbing.outputs import claim_file, claim_folder, remove_partials
+from ..plumbing.outputs import check_can_be_folder, claim_file, claim_folder, remove_partials
 from ..plumbing.pool import in_order
 from ..plumbing.progress import progress_meter
 from ..recordings.loading import LoadedFrame, load_frame
@@ -235,8 +235,7 @@ def _predict_one(
         raise BeamsimError(
             f"The prediction would replace its own input in {out}. Choose another {option('out')}."
         )
-    if paths[0].parent.is_file():
-        raise BeamsimError(f"{out} is a file. Choose a folder for {option('out')}.")
+    check_can_be_folder(paths[0].parent)
     completer = as_completer(model)
     with ExitStack() as claims:
         for path in paths:
