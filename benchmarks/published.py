@@ -20,7 +20,7 @@ from reslan_models.training import resolve_settings, train
 
 from .trial import BASELINES, VARIANTS, official_frames, training_shards, trial_parser
 
-AS_IN_PAPER = {"network": {"preserve_input": False}}
+NO_PRESERVE_INPUT = {"network": {"preserve_input": False}}
 
 
 def two_stages(shards, name, out, precision, seed, model="reslan", **changes):
@@ -48,7 +48,7 @@ def overfit(shards, out, precision):
     """The paper's own design and loss on one whole frame, without augmentation. It should learn that by heart."""
     frame = beamsim.select_frames(shards, drives=["drive_0005"], camera="image_02", numbers=[14])
     unchanging = {"crop": (640, 192), "jitter": 0.0, "flip": False, "batch_size": 1, "variants": ["sparse64"]}
-    as_in_paper = AS_IN_PAPER | {"loss": "scale-invariant"}
+    as_in_paper = NO_PRESERVE_INPUT | {"loss": "scale-invariant"}
     schedule = {"epochs": {"rgb": 2, "depth": 4}, "steps": 100}
     settings = resolve_settings("narrow", precision=precision, **unchanging, **as_in_paper, **schedule)
     run = train(frame, settings, out / "overfit", resume=True)
@@ -78,7 +78,7 @@ def main():
     results["nearest after pooling"] = [rmse(test, nearest_after_pooling)]
     runs = [(name, seed, {"model": name}) for seed in range(arguments.seeds) for name in ("reslan", "ressan")]
     if arguments.ablation:
-        runs.append(("reslan-no-preserve-input", 0, AS_IN_PAPER))
+        runs.append(("reslan-no-preserve-input", 0, NO_PRESERVE_INPUT))
     for name, seed, changes in runs:
         run = two_stages(shards, name, out, arguments.precision, seed, **changes)
         results.setdefault(name, []).append(rmse(test, run))
